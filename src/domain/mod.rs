@@ -1,0 +1,33 @@
+//! The product's words and rules, as plain values and functions. No I/O.
+
+mod access;
+mod binding;
+mod chat;
+mod choice;
+mod ids;
+mod inbox;
+mod moderation;
+mod post;
+mod refusal;
+mod run;
+mod session;
+mod spending;
+mod time;
+mod tools;
+mod transcript;
+
+pub use access::*;
+pub use binding::*;
+pub use chat::*;
+pub use choice::*;
+pub use ids::*;
+pub use inbox::*;
+pub use moderation::*;
+pub use post::*;
+pub use refusal::*;
+pub use run::*;
+pub use session::*;
+pub use spending::*;
+pub use time::*;
+pub use tools::*;
+pub use transcript::*;

@@ -1,0 +1,63 @@
+//! Which tools a session may use.
+
+use wildmatch::WildMatch;
+
+use super::{Narrowing, Role};
+
+/// Tool names, in which `*` stands for any text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Patterns(pub Vec<String>);
+
+impl Patterns {
+    pub fn matches(&self, name: &str) -> bool {
+        any_matches(&self.0, name)
+    }
+}
+
+fn any_matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolFilter {
+    /// If set, only what it names is kept.
+    pub allow: Option<Patterns>,
+    /// Wins over `allow`.
+    pub deny: Patterns,
+}
+
+impl ToolFilter {
+    pub fn keeps(&self, tool: &str) -> bool {
+        !self.deny.matches(tool) && self.allow.as_ref().is_none_or(|allow| allow.matches(tool))
+    }
+}
+
+const ORCHESTRATOR_TOOLS: [&str; 5] =
+    ["sessions_spawn", "model_spawn", "subagents", "sessions_list", "sessions_history"];
+const MAIN_TOOLS: [&str; 3] = ["agents_list", "sessions_send", "cron"];
+
+/// Everything that has a say in one run's tools.
+#[derive(Clone, Copy, Debug)]
+pub struct ToolPolicy<'a> {
+    pub role: Role,
+    pub agent: &'a ToolFilter,
+    pub subagents: &'a ToolFilter,
+    pub narrowing: &'a Narrowing,
+    pub requester: &'a super::Rights,
+}
+
+impl ToolPolicy<'_> {
+    pub fn allows(&self, tool: &str) -> bool {
+        let by_role = match self.role {
+            Role::Main => true,
+            Role::Orchestrator => !MAIN_TOOLS.contains(&tool),
+            Role::Leaf => !MAIN_TOOLS.contains(&tool) && !ORCHESTRATOR_TOOLS.contains(&tool),
+        };
+        by_role
+            && (self.role == Role::Main || self.subagents.keeps(tool))
+            && self.agent.keeps(tool)
+            && self.narrowing.0.iter().all(|list| any_matches(list, tool))
+            && self.requester.has_tool(tool)
+    }
+}
