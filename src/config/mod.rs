@@ -1,13 +1,28 @@
 //! Settings, checked and with every default and override resolved.
+//!
+//! To add a key, give it a field in `file`, carry it over in `resolve`, and describe it in
+//! `config.example.toml` and `docs/configuration.md`.
+
+mod agents;
+mod environment;
+mod error;
+mod file;
+mod providers;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod values;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use secrecy::SecretString;
+use serde::Deserialize;
 use url::Url;
 
+pub use self::{environment::Environment, error::ConfigError};
 use crate::domain::{
     AgentId, Audience, BindingLimits, Budget, ChatId, Choice, Grant, MemberLimits, ModelRef,
     Patterns, Preference, Price, Reserved, RoleId, Scope, ServerId, Span, ToolFilter, UserId,
@@ -64,9 +79,12 @@ pub struct ThreadBindings {
     pub limits: BindingLimits,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Api {
+    #[serde(rename = "openai-completions")]
     OpenAiCompletions,
+    #[serde(rename = "openai-responses")]
     OpenAiResponses,
     AnthropicMessages,
     GoogleGenerativeAi,
@@ -125,7 +143,8 @@ pub struct Subagents {
     pub tools: ToolFilter,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum AnnounceStep {
     WhenEmpty,
     Always,
@@ -140,7 +159,40 @@ pub struct Limits {
     pub task_tokens: Option<i64>,
 }
 
+const DEFAULT_FILE: &str = "config.toml";
+
 impl Config {
+    /// Reads `file`, or else `config.toml` if there is one.
+    pub fn load(file: Option<&Path>, environment: &Environment) -> Result<Self, ConfigError> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        let text = match read_text(path)? {
+            Some(text) => text,
+            None if file.is_some() => return Err(ConfigError::NoFile(path.into())),
+            None => String::new(),
+        };
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        Self::parse(&text, absolute.parent().unwrap_or(Path::new("")), environment)
+            .map_err(|error| error.in_file(path))
+    }
+
+    /// Paths in `text` are relative to `folder`.
+    pub fn parse(
+        text: &str,
+        folder: &Path,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
+        let text = text.trim_start_matches(BYTE_ORDER_MARK);
+        let document = toml::Deserializer::parse(text).map_err(|e| error::bad_syntax(text, &e))?;
+        let file =
+            serde_path_to_error::deserialize(document).map_err(|e| error::bad_key(text, &e))?;
+        resolve::config(file, folder, environment).map_err(|error| error.located(text))
+    }
+
+    /// Every provider key in use, for keeping them out of what is written or sent.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        self.agents.iter().flat_map(|agent| agent.keys.values().flatten().cloned()).collect()
+    }
+
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == *id)
     }
@@ -162,5 +214,19 @@ impl Config {
 
     pub fn thread_bindings(&self, scope: Scope) -> ThreadBindings {
         self.server(scope).map_or(self.discord.thread_bindings, |server| server.thread_bindings)
+    }
+}
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// A file's text however an editor saved it, or `None` if there is no such file.
+fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n"))),
+        Err(error) => match error.kind() {
+            std::io::ErrorKind::NotFound => Ok(None),
+            std::io::ErrorKind::InvalidData => Err(ConfigError::NotUtf8(path.into())),
+            _ => Err(ConfigError::Unreadable { path: path.into(), cause: error }),
+        },
     }
 }
