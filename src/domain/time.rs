@@ -100,6 +100,8 @@ pub enum BadSpan {
 
 impl Span {
     const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+    const MOST_BYTES: usize = 100;
+    const MOST_DIGITS: usize = 10;
 
     /// Zero means no limit.
     pub fn new(duration: Duration) -> Self {
@@ -127,13 +129,76 @@ impl std::str::FromStr for Span {
         if typed == "off" {
             return Ok(Self::Off);
         }
+        // humantime would read `1 30m` as 130 minutes, and panics on some sums near `u64::MAX`.
+        let joins_numbers = |three: &[u8]| matches!(three, [b'0'..=b'9', b' ', b'0'..=b'9']);
+        if typed.len() > Self::MOST_BYTES || typed.as_bytes().windows(3).any(joins_numbers) {
+            return Err(BadSpan::Unreadable);
+        }
+        if typed.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() > Self::MOST_DIGITS) {
+            return Err(BadSpan::TooLong);
+        }
         match humantime::parse_duration(&typed) {
             Ok(duration) if duration > Self::LONGEST => Err(BadSpan::TooLong),
             Ok(duration) if duration.is_zero() => Ok(Self::Off),
             Ok(duration) => Ok(Self::Of(duration.max(Duration::from_millis(1)))),
-            Err(humantime::DurationError::NumberOverflow) => Err(BadSpan::TooLong),
             Err(_) if typed.parse::<f64>().is_ok_and(f64::is_finite) => Err(BadSpan::NoUnit),
             Err(_) => Err(BadSpan::Unreadable),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn minutes(count: u64) -> Result<Span, BadSpan> {
+        Ok(Span::new(Duration::from_mins(count)))
+    }
+
+    #[test]
+    fn durations_are_read_as_people_type_them() {
+        for (typed, expected) in [
+            ("2H 30M", minutes(150)),
+            ("1.5h", minutes(90)),
+            (" 3 days ", minutes(3 * 24 * 60)),
+            ("OFF", Ok(Span::Off)),
+            ("0", Ok(Span::Off)),
+            ("0h", Ok(Span::Off)),
+            ("1ns", Ok(Span::Of(Duration::from_millis(1)))),
+            ("30", Err(BadSpan::NoUnit)),
+            ("1.5", Err(BadSpan::NoUnit)),
+            ("", Err(BadSpan::Unreadable)),
+            ("-5m", Err(BadSpan::Unreadable)),
+            ("inf", Err(BadSpan::Unreadable)),
+            ("101 years", Err(BadSpan::TooLong)),
+            ("99999999999999999999s", Err(BadSpan::TooLong)),
+            ("18446744073709551615s 1000ms", Err(BadSpan::TooLong)),
+            ("1 30m", Err(BadSpan::Unreadable)),
+        ] {
+            assert_eq!(typed.parse(), expected, "{typed}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
+
+        #[test]
+        fn case_and_spaces_change_nothing(
+            hours in 0..10_000u64, rest in 0..600u64,
+            hour in "(?i-u) ?(h|hr|hours) {0,2}", minute in "(?i-u) ?(m|min|minutes) ?",
+        ) {
+            prop_assert_eq!(format!("{hours}{hour}{rest}{minute}").parse(), minutes(hours * 60 + rest));
+        }
+
+        #[test]
+        fn whatever_is_accepted_is_in_range(typed in "([0-9]{1,20}|[. é-]|ns|ms|s|m|h|d|y){0,6}") {
+            if let Ok(Span::Of(duration)) = typed.parse() {
+                prop_assert!((Duration::from_millis(1)..=Span::LONGEST).contains(&duration));
+            }
         }
     }
 }
