@@ -4,6 +4,8 @@ mod fault;
 mod history;
 mod reply;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod thinking;
 mod transport;
 mod wire;
