@@ -1,4 +1,6 @@
-//! Exact bytes in and out. Whole conversations are in `tests/it/providers.rs`.
+//! Exact bytes in and out.
+
+mod replay;
 
 use axum::{
     Router,
@@ -29,6 +31,20 @@ async fn call(
     status: u16,
     answer: String,
     hangs: bool,
+) -> Exchange {
+    converse(model, thinking, (status, answer, hangs), vec![user("Hello")], Vec::new()).await
+}
+
+fn user(text: &str) -> Turn {
+    Turn::User { text: text.into(), images: Vec::new() }
+}
+
+async fn converse(
+    model: &str,
+    thinking: Thinking,
+    (status, answer, hangs): (u16, String, bool),
+    turns: Vec<Turn>,
+    tools: Vec<ToolSpec>,
 ) -> Exchange {
     #[allow(deprecated, reason = "it is the provider that this crate enables")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -62,8 +78,8 @@ async fn call(
             agent: config.default_agent(),
             choice: &Choice { model, thinking },
             system: "Be brief.",
-            turns: &[Turn::User { text: "Hello".into(), images: Vec::new() }],
-            tools: &[],
+            turns: &turns,
+            tools: &tools,
             max_output: 8000,
         };
         models.complete(request, &mut |_| {}).await
