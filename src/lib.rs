@@ -4,5 +4,9 @@
 
 pub mod config;
 pub mod domain;
+pub mod manager;
 pub mod model;
+pub mod runner;
+pub mod store;
 pub mod text;
+pub mod tools;

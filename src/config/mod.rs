@@ -161,6 +161,13 @@ pub struct Limits {
 
 const DEFAULT_FILE: &str = "config.toml";
 
+impl Server {
+    pub fn serves_chat(&self, chat: &crate::domain::Chat) -> bool {
+        self.channels.is_empty()
+            || self.channels.iter().any(|&id| id == chat.id || id == chat.channel())
+    }
+}
+
 impl Config {
     /// Reads `file`, or else `config.toml` if there is one.
     pub fn load(file: Option<&Path>, environment: &Environment) -> Result<Self, ConfigError> {

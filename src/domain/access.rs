@@ -80,10 +80,7 @@ impl Rights {
         });
         let mut limits = granted.unwrap_or(*base);
         if limits.daily == base.daily {
-            limits.daily = Budget {
-                tokens: lower(base.daily.tokens, cap.tokens),
-                cost: lower(base.daily.cost, cap.cost),
-            };
+            limits.daily = base.daily.capped(cap);
         }
         limits
     }
@@ -92,8 +89,4 @@ impl Rights {
 // `None` is no limit, and so higher than any.
 fn higher<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
     Some(a?.max(b?))
-}
-
-fn lower<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
-    a.into_iter().chain(b).min()
 }

@@ -1,6 +1,8 @@
 //! A thread tied to a session, and when that ends.
 
-use super::{ChatId, Scope, SessionId, Span, Timestamp, UserId};
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, ChatId, Scope, SessionId, Span, Timestamp, UserId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
 pub struct BindingLimits {
@@ -63,6 +65,26 @@ impl Binding {
             .into_iter()
             .find(|&which| self.due(which).is_some_and(|due| due <= now))
     }
+}
+
+/// A thread that is to be opened. It is stored first, so that a crash cannot open two.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opening {
+    /// The thread goes in, or beside, their chat, and they are added to it.
+    pub caller: Caller,
+    pub name: String,
+    pub greeting: String,
+    pub sessions: Vec<SessionId>,
+    pub purpose: OpeningFor,
+    pub asked_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OpeningFor {
+    Spawn,
+    Focus,
+    Comparison,
 }
 
 /// Why no thread could be opened.

@@ -51,6 +51,8 @@ pub struct Member {
     pub id: UserId,
     pub name: String,
     pub roles: Vec<RoleId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_until: Option<super::Timestamp>,
 }
 
 /// A member acting in a chat, by a message, a command or a button.

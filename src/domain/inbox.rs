@@ -43,6 +43,9 @@ pub struct Item {
     pub errand: Errand,
     /// Moved to the transcript once it is read.
     pub input: Option<Input>,
+    pub message: Option<MessageId>,
+    /// A child's run whose result the session has yet to pass on.
+    pub holds: Option<RunId>,
     pub created_at: Timestamp,
 }
 

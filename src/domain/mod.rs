@@ -15,6 +15,7 @@ mod spending;
 mod time;
 mod tools;
 mod transcript;
+mod view;
 
 pub use access::*;
 pub use binding::*;
@@ -31,3 +32,4 @@ pub use spending::*;
 pub use time::*;
 pub use tools::*;
 pub use transcript::*;
+pub use view::*;

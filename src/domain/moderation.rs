@@ -39,10 +39,16 @@ pub enum Action {
     Forgot,
 }
 
+impl Action {
+    pub fn changed(setting: impl ToString, to: String) -> Self {
+        Self::Changed { setting: setting.to_string(), to }
+    }
+}
+
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct AuditEntry {
     pub at: Timestamp,
     pub actor: UserId,
-    pub chat: super::Chat,
+    pub chat: ChatId,
     pub action: Action,
 }

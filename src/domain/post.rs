@@ -27,6 +27,24 @@ impl Post {
     }
 }
 
+/// Where a post goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Destination {
+    Chat(ChatId),
+    Dm(UserId),
+}
+
+/// How far a run's result has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Nothing is left to post.
+    Done,
+    Pending,
+    /// With the parent, which has yet to tell it.
+    Held,
+    Failed,
+}
+
 /// A button says all that it does, so it works after a restart. It grants nothing: the presser's
 /// rights are checked at the press. Its JSON is Discord's `custom_id`, and a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +61,7 @@ pub enum Button {
     /// Goes on past a task's limit.
     Continue(ItemId),
     Transcript(SessionId),
-    Release(ChatId),
+    Release(ChatId, Option<super::Number>),
     Forget,
     Page(Listing, u32),
 }
@@ -55,6 +73,13 @@ pub enum Placement {
     /// This thread; outside a thread, a new one.
     Here,
     NewThread,
+}
+
+/// Whether a member has agreed that more people will be able to read a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exposure {
+    Unconfirmed,
+    Confirmed,
 }
 
 /// Something long enough to be shown in pages.

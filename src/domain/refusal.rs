@@ -9,6 +9,7 @@ pub enum Refusal {
     ChannelNotServed,
     MemberNotServed,
     Blocked,
+    TimedOut,
     Paused,
     Limit(Limit),
     TooFast,
@@ -40,6 +41,7 @@ pub enum Refusal {
     PastServerLimit(Expiry, Span),
     BadBudget,
     NotLower,
+    Unpriced,
     CannotBlock,
     AlreadyDone,
 }

@@ -64,7 +64,7 @@ impl Outcome {
 
     /// Whether the run's descendants end with it.
     pub fn cascades(&self) -> bool {
-        matches!(self, Self::Timeout | Self::Killed)
+        matches!(self, Self::Timeout | Self::Killed | Self::Abandoned(Abandoned::TooOld))
     }
 }
 
@@ -73,8 +73,6 @@ impl Outcome {
 pub enum Failure {
     Model(ModelFault),
     Limit(Limit),
-    /// The requester was blocked, or is no longer served.
-    NotAdmitted,
     /// Its agent is no longer in the config.
     AgentGone,
     /// A fault of our own, which the log describes.
@@ -143,6 +141,11 @@ impl Audience {
         matches!(self, Self::Chat | Self::Thread)
     }
 
+    /// Whether a run counts toward `max_children_per_agent`. A conversation does not.
+    pub fn is_delegated(self) -> bool {
+        matches!(self, Self::Thread | Self::Direct | Self::Parent | Self::Nobody)
+    }
+
     /// Whether the run that started this one waits for it.
     pub fn is_awaited(self) -> bool {
         matches!(self, Self::Parent | Self::Call)
@@ -205,6 +208,37 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn new(
+        session: &super::Session,
+        item: &super::Item,
+        choice: Choice,
+        status: Status,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            id: RunId::random(),
+            session: session.id,
+            scope: session.scope,
+            item: item.id,
+            errand: item.errand,
+            lane: Lane::of(session.is_main(), item.errand.audience),
+            choice,
+            status,
+            outcome: None,
+            steps: 0,
+            crashes: 0,
+            usage: Usage::default(),
+            created_at: now,
+            started_at: None,
+            deadline: None,
+            ended_at: None,
+        }
+    }
+
+    pub fn is_answered(&self) -> bool {
+        matches!(self.outcome, Some(Outcome::Answer(_)))
+    }
+
     pub fn runtime(&self, now: Timestamp) -> std::time::Duration {
         let end = self.ended_at.unwrap_or(now);
         end.since(self.started_at.unwrap_or(end))
@@ -219,4 +253,6 @@ pub struct Task {
     pub caller: Caller,
     pub tokens: i64,
     pub created_at: Timestamp,
+    /// When it was asked for, or last made a model call.
+    pub touched_at: Timestamp,
 }

@@ -88,8 +88,8 @@ pub struct Session {
     pub label: String,
     /// A chat that several members share has none.
     pub creator: Option<UserId>,
-    /// The chat whose lists show it.
-    pub origin: ChatId,
+    /// Its parent's lineage with its own number added, so that descendants share a prefix.
+    pub lineage: String,
     /// The chat where it lives: whoever can view that can see the session.
     pub home: Chat,
     pub privacy: Privacy,
@@ -102,17 +102,83 @@ pub struct Session {
     /// What stands in, for the model, for the entries up to `summarised`.
     pub summary: Option<String>,
     pub summarised: EntryId,
+    /// The last entry before a reset.
+    pub reset_after: EntryId,
+    /// Counts resets and erasures, each of which outdates a summary that is being written.
+    pub revision: i64,
     pub created_at: Timestamp,
     pub archived_at: Option<Timestamp>,
 }
 
 impl Session {
+    pub fn main(
+        key: String,
+        agent: AgentId,
+        home: Chat,
+        creator: Option<UserId>,
+        now: Timestamp,
+    ) -> Self {
+        let id = SessionId::random();
+        Self {
+            id,
+            key,
+            scope: home.scope,
+            agent,
+            role: Role::Main,
+            depth: 0,
+            parent: None,
+            number: None,
+            label: "main session".to_owned(),
+            creator,
+            lineage: format!("{id}/"),
+            home,
+            privacy: Privacy::Open,
+            preference: Preference::default(),
+            mode: Mode::Session,
+            cleanup: Cleanup::Keep,
+            tools: Narrowing::default(),
+            run_timeout: Span::Off,
+            summary: None,
+            summarised: EntryId(0),
+            reset_after: EntryId(0),
+            revision: 0,
+            created_at: now,
+            archived_at: None,
+        }
+    }
+
+    /// A new session one level down. It keeps this one's narrowing, so that spawning widens nothing.
+    pub fn child(
+        &self,
+        agent: AgentId,
+        number: Number,
+        max_spawn_depth: u8,
+        now: Timestamp,
+    ) -> Self {
+        let blank = Self::main(String::new(), agent, self.home, None, now);
+        let levels = self.key.find(":subagent:").map_or("", |start| &self.key[start..]);
+        Self {
+            key: format!("agent:{}{levels}:subagent:{}", blank.agent, blank.id),
+            role: Role::at_spawn(self.depth + 1, max_spawn_depth),
+            depth: self.depth + 1,
+            parent: Some(self.id),
+            number: Some(number),
+            lineage: format!("{}{number}/", self.lineage),
+            tools: self.tools.clone(),
+            ..blank
+        }
+    }
+
     pub fn is_main(&self) -> bool {
         self.role == Role::Main
     }
 
     pub fn is_archived(&self) -> bool {
         self.archived_at.is_some()
+    }
+
+    pub fn descends_from(&self, ancestor: &Self) -> bool {
+        self.id != ancestor.id && self.lineage.starts_with(&ancestor.lineage)
     }
 
     /// The role that counts now: lowering the depth limit applies at once.
@@ -122,10 +188,28 @@ impl Session {
             role => role,
         }
     }
+}
 
-    pub fn child_key(&self, agent: &AgentId, child: SessionId) -> String {
-        let levels = self.key.find(":subagent:").map_or("", |start| &self.key[start..]);
-        format!("agent:{agent}{levels}:subagent:{child}")
+/// A line of a list: a session with its latest run and its binding.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Brief {
+    pub id: SessionId,
+    pub key: String,
+    pub parent: Option<SessionId>,
+    pub number: Option<Number>,
+    pub label: String,
+    pub home: Chat,
+    pub privacy: Privacy,
+    pub lineage: String,
+    pub created_at: Timestamp,
+    pub status: Option<super::Status>,
+    pub model: Option<super::ModelRef>,
+    pub thread: Option<ChatId>,
+}
+
+impl Brief {
+    pub fn is_active(&self) -> bool {
+        self.status.is_some_and(super::Status::is_active)
     }
 }
 

@@ -109,6 +109,14 @@ pub enum Amount {
 }
 
 impl Budget {
+    #[must_use]
+    pub fn capped(self, cap: Self) -> Self {
+        Self {
+            tokens: self.tokens.into_iter().chain(cap.tokens).min(),
+            cost: self.cost.into_iter().chain(cap.cost).min(),
+        }
+    }
+
     /// The limit of which `spent` has used up at least `fifths` fifths.
     pub fn used(&self, spent: Usage, fifths: i64) -> Option<Amount> {
         let used = |spent: i64, limit: i64| {
@@ -148,4 +156,29 @@ pub enum Limit {
     Daily { payer: Payer, amount: Amount, lifts: Timestamp },
     TaskSteps(u32),
     TaskTokens(i64),
+}
+
+/// Reads `250000`, `250,000`, `250k` or `1.5M`.
+pub fn parse_tokens(typed: &str) -> Option<i64> {
+    let typed = typed.to_lowercase();
+    let (number, scale) = [("k", 1e3), ("m", 1e6)]
+        .into_iter()
+        .find_map(|(suffix, scale)| Some((typed.strip_suffix(suffix)?, scale)))
+        .unwrap_or((&typed, 1.0));
+    // `250.000` is a quarter of a million to some and 250 to others.
+    let is_ambiguous = scale == 1.0 && number.contains('.');
+    parse_amount(number).filter(|_| !is_ambiguous).map(|amount| (amount * scale).round() as i64)
+}
+
+/// Reads `2`, `0.50` or `$1,000`.
+pub fn parse_dollars(typed: &str) -> Option<Money> {
+    parse_amount(typed.trim_matches('$')).map(Money::from_dollars)
+}
+
+/// A separator must have three digits after it, so that a decimal comma is refused and not misread.
+fn parse_amount(typed: &str) -> Option<f64> {
+    let whole = typed.trim().split('.').next()?;
+    let is_grouped = whole.split([',', '_', ' ']).skip(1).all(|group| group.len() == 3);
+    let amount: f64 = typed.replace([',', '_', ' '], "").parse().ok()?;
+    (is_grouped && amount.is_finite() && amount >= 0.0).then_some(amount)
 }

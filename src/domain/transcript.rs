@@ -12,6 +12,45 @@ pub enum Entry {
     ToolResult(ToolResult),
 }
 
+impl Entry {
+    /// Whether it counts as a message of a log.
+    pub fn is_logged(&self, tools: super::ToolCalls) -> bool {
+        match self {
+            Self::Input(input) => !matches!(input, Input::Cue(_)),
+            _ if tools == super::ToolCalls::Shown => true,
+            Self::Reply(reply) => !reply.text.trim().is_empty(),
+            Self::ToolResult(_) => false,
+        }
+    }
+}
+
+/// An entry in its place.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Line {
+    pub id: super::EntryId,
+    /// None for an entry that a fork copied.
+    pub run: Option<super::RunId>,
+    pub entry: Entry,
+    pub at: super::Timestamp,
+}
+
+/// The calls of a run's last reply that have no result yet, each with its place in that reply.
+pub fn unanswered(lines: &[Line], run: super::RunId) -> Vec<(super::EntryId, usize, &ToolCall)> {
+    let mut answered = std::collections::HashSet::new();
+    for line in lines.iter().rev() {
+        match &line.entry {
+            Entry::ToolResult(result) => drop(answered.insert(&result.call)),
+            Entry::Reply(reply) if line.run == Some(run) => {
+                let calls = reply.calls.iter().enumerate();
+                let open = calls.filter(|(_, call)| !answered.contains(&call.id));
+                return open.map(|(place, call)| (line.id, place, call)).collect();
+            }
+            Entry::Reply(_) | Entry::Input(_) => break,
+        }
+    }
+    Vec::new()
+}
+
 /// What a session reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +66,15 @@ pub enum Input {
     Erased,
 }
 
+impl Input {
+    pub fn quote(&self) -> Option<&Quote> {
+        match self {
+            Self::Message(said) => said.replying_to.as_ref(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Said {
     pub author: UserId,
@@ -34,8 +82,9 @@ pub struct Said {
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replying_to: Option<Quote>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub aside: Option<Aside>,
+    /// It was addressed to another member.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aside: bool,
 }
 
 /// The message that another replies to.
@@ -47,14 +96,6 @@ pub struct Quote {
     pub text: String,
 }
 
-/// Why a message is context and no request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Aside {
-    ToAnotherMember,
-    TooOld,
-}
-
 /// What the runtime itself asks of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,6 +104,8 @@ pub enum Cue {
     Report,
     /// A member pressed Retry or Continue.
     Resume,
+    /// The run before this point was stopped, or never started.
+    Dropped,
 }
 
 /// A child's ended run, as its parent learns of it.
@@ -78,6 +121,28 @@ pub struct Report {
     pub purpose: Purpose,
     pub runtime_ms: u64,
     pub usage: Usage,
+}
+
+impl Report {
+    pub fn new(
+        child: &super::Session,
+        run: &super::Run,
+        purpose: Purpose,
+        privacy: super::Privacy,
+        now: super::Timestamp,
+    ) -> Self {
+        Self {
+            session: child.id,
+            key: child.key.clone(),
+            number: child.number,
+            label: child.label.clone(),
+            status: run.status,
+            outcome: run.outcome.clone().filter(|_| privacy == super::Privacy::Open),
+            purpose,
+            runtime_ms: u64::try_from(run.runtime(now).as_millis()).unwrap_or(u64::MAX),
+            usage: run.usage,
+        }
+    }
 }
 
 /// What a parent is to do with a report.

@@ -1,2 +1,11 @@
+//! Everything that people and models read: wording, the output filter and the splitter.
+
 pub mod filter;
+pub mod listings;
+pub mod notices;
+pub mod plain;
+pub mod prompt;
+pub mod refusals;
+pub mod replies;
+pub mod results;
 pub mod split;

@@ -1,0 +1,119 @@
+//! The spawn manager: every change to sessions, runs and bindings goes through it.
+//!
+//! Slash commands, buttons and the model's tools call the same methods, so each rule is written once.
+//!
+//! **Invariant:** a change and its consequences commit together. A run never posts its own result:
+//! ending it writes the announce to the outbox, where it outlives a crash.
+
+mod access;
+mod announce;
+mod bindings;
+mod budget;
+mod compare;
+mod control;
+mod erasure;
+mod lanes;
+mod lifecycle;
+mod moderation;
+mod openings;
+mod platform;
+mod posting;
+mod routing;
+mod spawn;
+mod steps;
+mod stopping;
+mod targets;
+mod timers;
+mod views;
+mod work;
+
+use std::sync::Arc;
+
+pub use access::{Actor, Entrance, Pass};
+pub use budget::{Reservation, Spending};
+pub use compare::{Contestant, MAX_COMPARED};
+pub use control::{Sent, Urgency};
+pub use lanes::Slot;
+pub use moderation::DefaultsChange;
+pub use platform::{Opened, Platform, Try};
+pub use spawn::{Context, Spawn, Spawned};
+pub use steps::{Flow, Step, Verdict};
+use tokio::sync::mpsc;
+
+use crate::{
+    config::Config,
+    domain::{Clock, Destination, Refusal, Scope},
+    store::{self, Store},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("refused: {0:?}")]
+    Refused(Refusal),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Names each destination whose outbox has changed.
+pub type OutboxChanges = mpsc::UnboundedReceiver<(Scope, Destination)>;
+
+pub struct Manager {
+    pub config: Arc<Config>,
+    pub store: Arc<Store>,
+    pub platform: Arc<dyn Platform>,
+    pub clock: Clock,
+    lanes: Arc<lanes::Lanes>,
+    alarm: timers::Alarm,
+    outbox: mpsc::UnboundedSender<(Scope, Destination)>,
+}
+
+impl Manager {
+    pub fn new(
+        config: Arc<Config>,
+        store: Arc<Store>,
+        platform: Arc<dyn Platform>,
+        clock: Clock,
+    ) -> (Arc<Self>, OutboxChanges) {
+        let (outbox, changes) = mpsc::unbounded_channel();
+        let lanes = Arc::new(lanes::Lanes::new(&config));
+        let alarm = timers::Alarm::default();
+        (Arc::new(Self { config, store, platform, clock, lanes, alarm, outbox }), changes)
+    }
+
+    /// Looks at the tables and queues what is due. A run that is still marked as running was
+    /// interrupted by a crash, as a clean stop puts it back in the queue.
+    pub async fn wake(self: &Arc<Self>) -> Result<()> {
+        let mut db = self.store.begin_everywhere().await?;
+        db.requeue_running(1).await?;
+        let runs = db.active_runs().await?;
+        let openings = db.openings().await?;
+        for destination in db.pending_destinations().await? {
+            self.outbox.send(destination).ok();
+        }
+        let mut tickets = Vec::new();
+        for run in runs.iter().filter(|run| run.status == crate::domain::Status::Queued) {
+            tickets.push(self.ticket(&mut db, run).await?);
+        }
+        db.commit().await?;
+        tickets.into_iter().for_each(|ticket| self.lanes.enqueue(ticket));
+        for (id, opening) in openings {
+            tokio::spawn(self.clone().resume_opening(id, opening));
+        }
+        Ok(())
+    }
+
+    /// Call it once the runner has stopped, so that the next start counts no crash.
+    pub async fn rest(&self) -> Result<()> {
+        let mut db = self.store.begin_everywhere().await?;
+        db.requeue_running(0).await?;
+        Ok(db.commit().await?)
+    }
+}

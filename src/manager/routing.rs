@@ -1,0 +1,141 @@
+//! Members' messages: which session each goes to, if any.
+
+use super::{Entrance, Error, Manager, Result, work::Work};
+use crate::{domain::*, store::NewItem, text::notices};
+
+impl Manager {
+    /// Takes messages of one chat, in order. Live and caught-up ones come the same way, and a
+    /// message that comes twice is admitted once.
+    pub async fn receive(&self, messages: Vec<Incoming>) -> Result<()> {
+        let mut checked = Vec::new();
+        for message in messages {
+            if message.addressee == Addressee::Bot
+                || (message.from.chat.is_thread() && !message.text.is_empty())
+            {
+                match self.check_served(&message.from, Entrance::Use).await {
+                    served @ (Ok(()) | Err(Refusal::DmNotServed)) => {
+                        checked.push((message, served))
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+        let Some((first, _)) = checked.first() else { return Ok(()) };
+        let mut work = self.begin(first.from.scope()).await?;
+        for (message, served) in checked {
+            match served {
+                Ok(()) => work.route(message).await?,
+                Err(refusal) => work.tell_refusal(&message.from, &refusal).await?,
+            }
+        }
+        work.commit().await
+    }
+}
+
+impl Work<'_> {
+    async fn route(&mut self, message: Incoming) -> Result<()> {
+        let binding = self.binding_for(&message).await?;
+        let is_for_us = binding.is_some() || message.addressee == Addressee::Bot;
+        if !is_for_us || self.db.was_admitted(Source::Message(message.id)).await? {
+            return Ok(());
+        }
+        let (from, aside) = (message.from.clone(), message.addressee == Addressee::Member);
+        self.db.advance_cursor(from.chat.id, message.id).await?;
+        match self.admit_message(message, binding).await {
+            Err(Error::Refused(_)) if aside => Ok(()),
+            Err(Error::Refused(refusal)) => self.tell_refusal(&from, &refusal).await,
+            done => done,
+        }
+    }
+
+    async fn binding_for(&mut self, message: &Incoming) -> Result<Option<Binding>> {
+        let chat = message.from.chat;
+        if !chat.is_thread() || !self.manager.config.thread_bindings(self.scope).enabled {
+            return Ok(None);
+        }
+        // History also holds what was said in the thread before it was bound.
+        let was_bound = |binding: &Binding| {
+            message.arrival == Arrival::Live || message.id.sent_at() >= binding.bound_at
+        };
+        Ok(self.db.binding_in(chat.id).await?.filter(was_bound))
+    }
+
+    async fn admit_message(&mut self, message: Incoming, binding: Option<Binding>) -> Result<()> {
+        let Incoming { id, from, text, replying_to, addressee, arrival } = message;
+        let stored = self.db.admission(self.scope, from.id()).await?;
+        let pass = self.manager.issue_pass(from, Entrance::Use, stored)?;
+        let sent_at = match arrival {
+            Arrival::Live => self.now,
+            Arrival::CaughtUp => id.sent_at(),
+        };
+        let task = self.start_task(&pass, sent_at).await?;
+        let Caller { member, chat } = pass.caller;
+        let session = match binding {
+            Some(mut binding) => {
+                binding.idle_since = binding.idle_since.and(Some(self.now));
+                self.save_binding(&binding).await?;
+                self.session(binding.session).await?
+            }
+            None => self.main_session(&chat).await?,
+        };
+        let aside = addressee == Addressee::Member;
+        let said = Said { author: member.id, name: member.name, text, replying_to, aside };
+        let errand = Errand {
+            requester: member.id,
+            task,
+            chat: chat.id,
+            audience: Audience::Chat,
+            parent_run: None,
+        };
+        let kind = if aside { ItemKind::Context } else { ItemKind::Prompt };
+        let item = NewItem {
+            source: Source::Message(id),
+            kind,
+            errand,
+            input: Input::Message(said),
+            holds: None,
+        };
+        self.give(&session, item).await
+    }
+
+    /// Each cause is told once, so that refusals cannot be used to flood a chat.
+    async fn tell_refusal(&mut self, to: &Caller, refusal: &Refusal) -> Result<()> {
+        let is_news = match refusal {
+            Refusal::Limit(limit) => self.limit_is_news(to.id(), limit).await?,
+            Refusal::DmNotServed | Refusal::Paused => {
+                self.db
+                    .is_news(self.scope, to.id(), "not served", self.now, Timestamp(i64::MAX))
+                    .await?
+            }
+            _ => false,
+        };
+        if is_news {
+            self.notify(to.chat.id, notices::refused_message(to.id(), refusal)).await?;
+        }
+        Ok(())
+    }
+
+    /// The chat's own session, made when it is first needed.
+    pub(super) async fn main_session(&mut self, chat: &Chat) -> Result<Session> {
+        let agent = self.manager.agent_for(chat).id.clone();
+        let person = match chat.scope {
+            Scope::Dm(user) => Some(user),
+            Scope::Server(_) => None,
+        };
+        let key = match person {
+            Some(user) if self.manager.is_owner(user) => owner_key(&agent),
+            _ => chat_key(&agent, chat.id),
+        };
+        if let Some(mut session) = self.db.main_session(chat.id).await? {
+            // The config may since have given the chat another agent.
+            if session.key != key {
+                (session.key, session.agent) = (key, agent);
+                self.db.save_session(&session).await?;
+            }
+            return Ok(session);
+        }
+        let session = Session::main(key, agent, *chat, person, self.now);
+        self.db.add_session(&session, Default::default()).await?;
+        Ok(session)
+    }
+}

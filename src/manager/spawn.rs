@@ -1,0 +1,265 @@
+//! Spawning a sub-agent.
+
+use super::{Actor, Manager, Result, Try, work::Work};
+use crate::{
+    domain::*,
+    store::{NewItem, Provenance},
+    text::notices,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Context {
+    #[default]
+    Isolated,
+    Fork,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Spawn {
+    pub task: String,
+    pub label: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+    pub timeout: Option<Span>,
+    /// Whether it gets a thread, and for how long.
+    pub thread: Option<Mode>,
+    pub cleanup: Cleanup,
+    pub context: Context,
+    pub tools: Option<Vec<String>>,
+    /// By default the parent for a tool call, and `manual_announce` for a command.
+    pub audience: Option<Audience>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Spawned {
+    pub session: Session,
+    pub run: Run,
+    /// The models on offer, if the one asked for was not among them.
+    pub skipped_model: Option<Vec<ModelRef>>,
+}
+
+/// The session that spawns, and what its children take over from it.
+pub(super) struct Parent {
+    pub session: Session,
+    choice: Choice,
+    /// Where the request was made.
+    chat: Chat,
+    task: TaskId,
+    run: Option<RunId>,
+}
+
+impl Manager {
+    /// Never waits for the child. Repeating a tool call finds the child that it spawned.
+    pub async fn spawn(&self, actor: Actor<'_>, mut request: Spawn) -> Result<Spawned> {
+        let skipped_model = self.skip_unknown_model(actor, &mut request);
+        let mut work = self.begin(actor.caller().scope()).await?;
+        if let Some((session, run)) = work.spawned_before(actor).await?.pop() {
+            return Ok(Spawned { session, run, skipped_model });
+        }
+        let parent = work.parent_for(actor).await?;
+        work.check_child_limit(parent.session.id, actor.caller().id(), None).await?;
+        let caller = Caller { chat: parent.chat, ..actor.caller().clone() };
+        if request.thread.is_some() {
+            if !self.config.thread_bindings(work.scope).spawn_subagent_sessions {
+                return Err(Refusal::ThreadSpawnsOff.into());
+            }
+            work.check_may_bind(actor.pass()).await?;
+            self.platform.check_thread(&caller).map_err(Refusal::Thread)?;
+        }
+        let (mut session, mut run) = work.add_child(actor, &parent, &request).await?;
+        if request.thread.is_none() {
+            work.commit().await?;
+            return Ok(Spawned { session, run, skipped_model });
+        }
+        let opening = Opening {
+            name: notices::thread_name(&session),
+            greeting: notices::task_greeting(&session, caller.id(), &request.task),
+            sessions: vec![session.id],
+            purpose: OpeningFor::Spawn,
+            asked_at: work.now,
+            caller,
+        };
+        let id = work.db.add_opening(&opening).await?;
+        work.commit().await?;
+        session.home = self.open(id, &opening, Try::First).await?;
+        run.errand.chat = session.home.id;
+        Ok(Spawned { session, run, skipped_model })
+    }
+
+    /// A model can go on with the default, where a member would rather be told.
+    fn skip_unknown_model(&self, actor: Actor<'_>, request: &mut Spawn) -> Option<Vec<ModelRef>> {
+        let Actor::Model(step, _) = actor else { return None };
+        request.model.take_if(|typed| self.model_named(&step.pass, typed).is_err())?;
+        Some(self.models_for(&step.pass))
+    }
+}
+
+pub(super) fn check_text(text: &str) -> Result<()> {
+    match text.trim().chars().take(MAX_TASK_CHARS + 1).count() {
+        0 => Err(Refusal::EmptyText.into()),
+        length if length > MAX_TASK_CHARS => Err(Refusal::TextTooLong.into()),
+        _ => Ok(()),
+    }
+}
+
+impl Work<'_> {
+    pub(super) async fn spawned_before(&mut self, actor: Actor<'_>) -> Result<Vec<(Session, Run)>> {
+        let Actor::Model(_, call) = actor else { return Ok(Vec::new()) };
+        let mut children = Vec::new();
+        for session in self.db.spawned_by(call).await? {
+            children.extend(self.db.first_run(session.id).await?.map(|run| (session, run)));
+        }
+        Ok(children)
+    }
+
+    /// The task and the run that an actor's new work belongs to. A command opens a task.
+    pub(super) async fn task_for(&mut self, actor: Actor<'_>) -> Result<(TaskId, Option<RunId>)> {
+        match actor {
+            Actor::Member(pass) => Ok((self.start_task(pass, self.now).await?, None)),
+            Actor::Model(step, _) => {
+                // Work started by a run that has just been killed would outlive the kill.
+                let run = self.still_running(step).await?.ok_or(Refusal::AlreadyDone)?;
+                Ok((run.errand.task, Some(run.id)))
+            }
+        }
+    }
+
+    pub(super) async fn parent_for(&mut self, actor: Actor<'_>) -> Result<Parent> {
+        let (task, run) = self.task_for(actor).await?;
+        let asked_in = actor.caller().chat;
+        let (session, choice) = match actor {
+            Actor::Member(_) => {
+                let main = self.main_session(&asked_in).await?;
+                let choice = self.manager.choice_of(&main);
+                (main, choice)
+            }
+            Actor::Model(step, _) => {
+                (self.session(step.session.id).await?, step.run.choice.clone())
+            }
+        };
+        if session.role_under(self.manager.config.subagents.max_spawn_depth) == Role::Leaf {
+            return Err(Refusal::TooDeep.into());
+        }
+        let in_own_thread = match actor {
+            Actor::Model(step, _) => session.is_main() && step.run.errand.chat == asked_in.id,
+            Actor::Member(_) => true,
+        };
+        let chat = if in_own_thread { asked_in } else { session.home };
+        Ok(Parent { session, choice, chat, task, run })
+    }
+
+    pub(super) async fn check_child_limit(
+        &mut self,
+        parent: SessionId,
+        requester: UserId,
+        except: Option<SessionId>,
+    ) -> Result<()> {
+        let most = self.manager.config.subagents.max_children_per_agent;
+        if self.db.busy_children(parent, requester, except).await? >= most {
+            return Err(Refusal::TooManyChildren(most).into());
+        }
+        Ok(())
+    }
+
+    /// Stores a child with its task and its first run.
+    pub(super) async fn add_child(
+        &mut self,
+        actor: Actor<'_>,
+        parent: &Parent,
+        request: &Spawn,
+    ) -> Result<(Session, Run)> {
+        check_text(&request.task)?;
+        let audience = match (request.thread, request.audience, actor) {
+            (Some(_), ..) => Audience::Thread,
+            (None, Some(audience), _) => audience,
+            (None, None, Actor::Member(_)) => self.manager.config.subagents.manual_announce,
+            (None, None, Actor::Model(..)) => Audience::Parent,
+        };
+        let mut child = self.describe_child(actor, parent, request).await?;
+        if Lane::of(false, audience) == Lane::Models {
+            child.role = Role::Leaf;
+        }
+        let spawned_by = match actor {
+            Actor::Model(_, call) => Some(call),
+            Actor::Member(_) => None,
+        };
+        let fork_before = match spawned_by {
+            Some(Source::Call(entry, _)) if request.context == Context::Fork => Some(entry),
+            _ => None,
+        };
+        if let Some(entry) = fork_before {
+            child.summary.clone_from(&parent.session.summary);
+            self.db.fork_lines(&parent.session, child.id, entry).await?;
+        }
+        let forked_from = fork_before.map(|_| parent.session.id);
+        self.db.add_session(&child, Provenance { spawned_by, forked_from }).await?;
+
+        let requester = actor.caller().id();
+        let errand = Errand {
+            requester,
+            task: parent.task,
+            chat: parent.chat.id,
+            audience,
+            parent_run: parent.run,
+        };
+        let input = Input::Task(request.task.trim().to_owned());
+        let item = NewItem {
+            source: Source::Spawn(child.id),
+            kind: ItemKind::Prompt,
+            errand,
+            input,
+            holds: None,
+        };
+        self.db.add_item(&child, &item, self.now).await?;
+        let needs_thread = matches!(audience, Audience::Thread | Audience::Comparison);
+        let status = if needs_thread { Status::Opening } else { Status::Queued };
+        let run = self.start_next(&child, status).await?.ok_or(Refusal::AlreadyDone)?;
+        self.audit(actor.caller(), Action::Spawned(child.number)).await?;
+        Ok((child, run))
+    }
+
+    async fn describe_child(
+        &mut self,
+        actor: Actor<'_>,
+        parent: &Parent,
+        request: &Spawn,
+    ) -> Result<Session> {
+        let (manager, config) = (self.manager, &self.manager.config);
+        let agent = match &request.agent {
+            None => parent.session.agent.clone(),
+            Some(typed) => {
+                let allowed = manager.agents_for(actor);
+                let found =
+                    allowed.iter().find(|id| id.0.eq_ignore_ascii_case(typed.trim())).cloned();
+                found.ok_or(Refusal::UnknownAgent(allowed))?
+            }
+        };
+        let model = request
+            .model
+            .as_ref()
+            .map(|typed| manager.model_named(actor.pass(), typed))
+            .transpose()?;
+        let choice = [&agent, &parent.session.agent]
+            .into_iter()
+            .filter_map(|id| Some(&config.agent(id)?.subagents))
+            .chain([&config.subagents.preference])
+            .fold(Preference { model, thinking: request.thinking }, Preference::or)
+            .or_choice(&parent.choice);
+        let number = self.db.next_number(self.scope).await?;
+        let mut child =
+            parent.session.child(agent, number, config.subagents.max_spawn_depth, self.now);
+        child.label = label_for(request.label.as_deref(), &request.task);
+        child.creator = Some(actor.caller().id());
+        child.home = parent.chat;
+        child.preference =
+            Preference { model: Some(choice.model), thinking: Some(choice.thinking) };
+        child.mode = request.thread.unwrap_or(Mode::Run);
+        child.cleanup = request.cleanup;
+        child.tools.0.extend(request.tools.clone());
+        child.run_timeout = request.timeout.unwrap_or(config.subagents.run_timeout);
+        Ok(child)
+    }
+}

@@ -1,0 +1,108 @@
+//! Claims runs from the manager and drives them: take the inbox, call the model, run its tools, repeat.
+//!
+//! Nothing here outlives a step. Each one starts from the tables, so resuming needs no code of its own.
+
+mod call;
+mod context;
+mod instructions;
+mod think;
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use futures::{FutureExt, future::join_all};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
+
+use crate::{
+    domain::*,
+    manager::{self, Flow, Manager, Slot, Step},
+    model::Models,
+    tools::{Progress, Toolbox},
+};
+
+pub struct Runner {
+    manager: Arc<Manager>,
+    models: Models,
+    tools: Toolbox,
+    stopping: CancellationToken,
+}
+
+impl Runner {
+    pub fn new(manager: Arc<Manager>, models: Models, stopping: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { tools: Toolbox::new(manager.clone()), manager, models, stopping })
+    }
+
+    /// Returns once the bot is stopping and every run has let go.
+    pub async fn serve(self: Arc<Self>) {
+        let runs = TaskTracker::new();
+        while let Some(slot) = self.stopping.run_until_cancelled(self.manager.next_slot()).await {
+            let span =
+                tracing::info_span!("run", run = %slot.run(), session = tracing::field::Empty);
+            runs.spawn(self.clone().attend(slot).instrument(span));
+        }
+        runs.close();
+        runs.wait().await;
+    }
+
+    /// A fault of ours ends the one run that met it.
+    async fn attend(self: Arc<Self>, mut slot: Slot) {
+        match AssertUnwindSafe(self.drive(&mut slot)).catch_unwind().await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => tracing::error!(%error, "the run failed"),
+            Err(_) => tracing::error!("the run panicked"),
+        }
+        if let Err(error) = self.manager.fail(&slot, Failure::Internal).await {
+            tracing::error!(%error, "could not end the run; the next start resumes it");
+        }
+    }
+
+    async fn drive(&self, slot: &mut Slot) -> manager::Result<()> {
+        let (mut effort, mut is_first) = (think::Effort::default(), true);
+        while !self.stopping.is_cancelled()
+            && let Some(step) = self.manager.next_step(slot).await?
+        {
+            if std::mem::take(&mut is_first) {
+                tracing::Span::current()
+                    .record("session", tracing::field::display(step.session.id));
+            }
+            let flow = if unanswered(&step.lines, step.run.id).is_empty() {
+                self.think(slot, &step, &mut effort).await?
+            } else {
+                self.use_tools(&step).await?
+            };
+            if flow == Flow::Leave {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the open calls at once, and stores each result as it comes.
+    async fn use_tools(&self, step: &Step) -> manager::Result<Flow> {
+        let calls =
+            unanswered(&step.lines, step.run.id).into_iter().map(async |(entry, place, call)| {
+                match self.tools.call(step, call, entry, place).await? {
+                    Progress::Waiting => Ok(true),
+                    Progress::Done(output) => {
+                        let result =
+                            ToolResult { call: call.id.clone(), tool: call.name.clone(), output };
+                        self.manager.store_tool_result(step, result).await.map(|()| false)
+                    }
+                }
+            });
+        let waiting = join_all(calls).await.into_iter().collect::<manager::Result<Vec<bool>>>()?;
+        if waiting.contains(&true) {
+            self.manager.wait_for_calls(step).await
+        } else {
+            Ok(Flow::Continue)
+        }
+    }
+
+    /// Resolves when whatever the run is waiting on should be dropped.
+    async fn called_off(&self, slot: &Slot) {
+        tokio::select! {
+            () = slot.interrupted() => {}
+            () = self.stopping.cancelled() => {}
+        }
+    }
+}

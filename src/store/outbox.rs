@@ -1,0 +1,208 @@
+//! Messages that Discord should show and does not yet.
+
+use super::{Db, Result};
+use crate::domain::*;
+
+/// Where a new row goes, and whose it is.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub scope: Scope,
+    pub destination: Destination,
+    /// Set for a run's result, which goes to its requester's DM if its chat never takes it.
+    pub result_of: Option<(RunId, UserId)>,
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct OutboxRow {
+    pub id: PostId,
+    pub scope: Scope,
+    pub destination: Destination,
+    pub run: Option<RunId>,
+    pub requester: Option<UserId>,
+    /// Set while the run may still change it.
+    pub draft_part: Option<u32>,
+    /// None if the message should be deleted.
+    pub post: Option<Post>,
+    pub revision: i64,
+    pub nonce: String,
+    /// What Discord may have accepted without our knowing.
+    pub attempted: Option<Post>,
+    pub attempted_at: Option<Timestamp>,
+    pub message: Option<MessageId>,
+    /// Since when it has waited for a permission.
+    pub barred_since: Option<Timestamp>,
+}
+
+/// Discord takes 25 characters at most.
+fn new_nonce() -> String {
+    format!("{:024x}", uuid::Uuid::new_v4().as_u128() >> 32)
+}
+
+impl Db {
+    pub async fn add_post(
+        &mut self,
+        to: Address,
+        post: &Post,
+        draft_part: Option<u32>,
+    ) -> Result<()> {
+        let (run, requester) = to.result_of.unzip();
+        execute!(
+            self,
+            "INSERT INTO outbox (scope, destination, run, requester, draft_part, post, nonce)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            to.scope,
+            to.destination,
+            run,
+            requester,
+            draft_part,
+            post,
+            new_nonce()
+        )?;
+        Ok(())
+    }
+
+    pub async fn drafts(&mut self, run: RunId) -> Result<Vec<OutboxRow>> {
+        let sql = "SELECT * FROM outbox WHERE run = $1 AND draft_part IS NOT NULL ORDER BY id";
+        query!(self, fetch_all, sql, run)
+    }
+
+    /// Changes how a message should look. With no post, it should go.
+    pub async fn revise_post(
+        &mut self,
+        row: &OutboxRow,
+        post: Option<&Post>,
+        draft_part: Option<u32>,
+    ) -> Result<()> {
+        let revision = row.revision + i64::from(row.post.as_ref() != post);
+        execute!(
+            self,
+            "UPDATE outbox SET post = $2, draft_part = $3, revision = $4, failed_at = NULL WHERE id = $1",
+            row.id,
+            post,
+            draft_part,
+            revision
+        )?;
+        self.drop_if_settled(row.id).await
+    }
+
+    async fn drop_if_settled(&mut self, id: PostId) -> Result<()> {
+        execute!(
+            self,
+            "DELETE FROM outbox WHERE id = $1 AND draft_part IS NULL AND CASE
+                 WHEN message IS NULL THEN post IS NULL AND attempted IS NULL
+                 ELSE sent_revision = revision END",
+            id
+        )?;
+        Ok(())
+    }
+
+    pub async fn outbox_row(&mut self, id: PostId) -> Result<Option<OutboxRow>> {
+        query!(self, fetch_optional, "SELECT * FROM outbox WHERE id = $1", id)
+    }
+
+    pub async fn next_post(&mut self, to: Destination) -> Result<Option<OutboxRow>> {
+        query!(
+            self,
+            fetch_optional,
+            "SELECT * FROM outbox WHERE destination = $1 AND failed_at IS NULL AND message IS NULL
+             ORDER BY id LIMIT 1",
+            to
+        )
+    }
+
+    /// Final forms go before drafts, and the draft that has had the fewest edits before the others.
+    pub async fn next_edit(&mut self, to: Destination) -> Result<Option<OutboxRow>> {
+        query!(self, fetch_optional,
+            "SELECT * FROM outbox
+             WHERE destination = $1 AND failed_at IS NULL AND message IS NOT NULL AND sent_revision < revision
+             ORDER BY draft_part IS NOT NULL, sent_revision - revision, id LIMIT 1",
+            to)
+    }
+
+    pub async fn pending_destinations(&mut self) -> Result<Vec<(Scope, Destination)>> {
+        let sql = "SELECT DISTINCT scope, destination FROM outbox WHERE failed_at IS NULL";
+        query!(self, fetch_all, sql)
+    }
+
+    /// Records that a send is about to be made. A repeat sends what the first attempt did.
+    pub async fn begin_attempt(&mut self, id: PostId, now: Timestamp) -> Result<()> {
+        execute!(
+            self,
+            "UPDATE outbox SET attempted_at = $2, attempted = COALESCE(attempted, post),
+                 sent_revision = CASE WHEN attempted IS NULL THEN revision ELSE sent_revision END
+             WHERE id = $1",
+            id,
+            now
+        )?;
+        Ok(())
+    }
+
+    /// Discord is known not to show the row: it refused it, or its message is gone.
+    pub async fn mark_unsent(&mut self, id: PostId, barred_since: Option<Timestamp>) -> Result<()> {
+        execute!(self,
+            "UPDATE outbox SET attempted = NULL, message = NULL, sent_revision = 0, nonce = $2, barred_since = $3
+             WHERE id = $1",
+            id, new_nonce(), barred_since)?;
+        self.drop_if_settled(id).await
+    }
+
+    pub async fn mark_posted(&mut self, row: &OutboxRow, message: MessageId) -> Result<()> {
+        let sql =
+            "UPDATE outbox SET message = $2, attempted = NULL, barred_since = NULL WHERE id = $1";
+        execute!(self, sql, row.id, message)?;
+        execute!(
+            self,
+            "INSERT INTO last_posts (destination, message) VALUES ($1, $2)
+             ON CONFLICT (destination) DO UPDATE SET message = $2",
+            row.destination,
+            message
+        )?;
+        self.drop_if_settled(row.id).await
+    }
+
+    pub async fn mark_edited(&mut self, row: &OutboxRow) -> Result<()> {
+        execute!(self, "UPDATE outbox SET sent_revision = $2 WHERE id = $1", row.id, row.revision)?;
+        self.drop_if_settled(row.id).await
+    }
+
+    /// The row stays only as a record that the result was not delivered.
+    pub async fn mark_failed(&mut self, id: PostId, now: Timestamp) -> Result<()> {
+        let sql = "UPDATE outbox SET failed_at = $2, post = NULL, attempted = NULL WHERE id = $1";
+        execute!(self, sql, id, now)?;
+        Ok(())
+    }
+
+    pub async fn delete_post(&mut self, id: PostId) -> Result<()> {
+        execute!(self, "DELETE FROM outbox WHERE id = $1", id)?;
+        Ok(())
+    }
+
+    /// The final parts of a run's result that wait for this destination.
+    pub async fn unsent_result(&mut self, run: RunId, to: Destination) -> Result<Vec<OutboxRow>> {
+        query!(
+            self,
+            fetch_all,
+            "SELECT * FROM outbox WHERE run = $1 AND destination = $2 AND message IS NULL
+                 AND draft_part IS NULL AND post IS NOT NULL ORDER BY id",
+            run,
+            to
+        )
+    }
+
+    pub async fn last_post(&mut self, to: Destination) -> Result<Option<MessageId>> {
+        query!(self, scalar fetch_optional, "SELECT message FROM last_posts WHERE destination = $1", to)
+    }
+
+    pub async fn delivery(&mut self, run: &Run) -> Result<Delivery> {
+        let failed: Vec<bool> = query!(self, scalar fetch_all, "SELECT failed_at IS NOT NULL FROM outbox WHERE run = $1", run.id)?;
+        Ok(if failed.contains(&true) {
+            Delivery::Failed
+        } else if !failed.is_empty() || run.status.is_active() {
+            Delivery::Pending
+        } else if self.is_held(run).await? {
+            Delivery::Held
+        } else {
+            Delivery::Done
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! A run's result, as people see it.
+
+use super::{
+    plain::{self, clip, elapsed, name_of},
+    refusals,
+    split::split,
+};
+use crate::domain::*;
+
+pub const NO_OUTPUT: &str = "(no output)";
+pub const CUT_SHORT: &str = "(The answer ends here, at the model's length limit.)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Nothing,
+    /// As one side of a conversation.
+    Plain,
+    /// With the status line.
+    InThread,
+    /// With the status line, and a button that opens a thread.
+    Direct,
+}
+
+pub fn posts(session: &Session, run: &Run, form: Form, now: Timestamp) -> Vec<Post> {
+    let Some(outcome) = run
+        .outcome
+        .as_ref()
+        .filter(|&outcome| form != Form::Nothing && *outcome != Outcome::Silence)
+    else {
+        return Vec::new();
+    };
+    let status_line = format!(
+        "-# {} · {} · runtime {} · {}",
+        name_of(session),
+        run.status,
+        elapsed(run.runtime(now)),
+        plain::usage(run.usage)
+    );
+    if *outcome == Outcome::Killed {
+        return vec![Post::new(if session.is_main() { "-# Stopped." } else { &status_line })];
+    }
+    let parts = split(&wording(outcome), (form != Form::Plain).then_some(&status_line));
+    let mut posts: Vec<Post> = parts.into_iter().map(Post::new).collect();
+    let again = match outcome {
+        Outcome::Failed(Failure::Limit(Limit::TaskSteps(_) | Limit::TaskTokens(_))) => {
+            Some(Button::Continue(run.item))
+        }
+        Outcome::Failed(Failure::AgentGone) => None,
+        _ => (run.status != Status::Success).then_some(Button::Retry(run.item)),
+    };
+    let may_open_thread =
+        form == Form::Direct && again.is_none() && matches!(run.scope, Scope::Server(_));
+    if let Some(last) = posts.last_mut() {
+        last.buttons.extend(again.or(may_open_thread.then_some(Button::OpenThread(session.id))));
+    }
+    posts
+}
+
+/// The answer, or why there is none.
+pub fn wording(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Answer(text) => text.clone(),
+        other => refusals::cause(other).unwrap_or_else(|| NO_OUTPUT.to_owned()),
+    }
+}
+
+pub fn preview(text: &str) -> Vec<Post> {
+    split(text, None).into_iter().map(Post::new).collect()
+}
+
+pub fn comparison_table(runs: &[Run], now: Timestamp) -> Post {
+    const MODEL_WIDTH: usize = 36;
+    let models: Vec<String> =
+        runs.iter().map(|run| clip(&run.choice.model.0, MODEL_WIDTH)).collect();
+    let width =
+        models.iter().map(|model| model.chars().count()).max().unwrap_or(0).max("model".len());
+    let row = |[model, status, time, tokens, cost]: [&str; 5]| {
+        format!("{model:width$}  {status:7}  {time:>6}  {tokens:>6}  {cost:>8}\n")
+    };
+    let mut table = row(["model", "status", "time", "tokens", "cost"]);
+    for (run, model) in runs.iter().zip(&models) {
+        let cost =
+            if run.usage.cost.0 == 0 { "-".to_owned() } else { plain::money(run.usage.cost) };
+        let (time, tokens) = (elapsed(run.runtime(now)), plain::count(run.usage.tokens()));
+        table += &row([model, &run.status.to_string(), &time, &tokens, &cost]);
+    }
+    Post::new(format!("```\n{table}```"))
+}
