@@ -1,0 +1,8 @@
+//! The integration tests, linked as one binary.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

@@ -1,0 +1,217 @@
+//! The real `subthread` binary, pointed at the fakes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::process::{Child, Command};
+use tokio::task::JoinSet;
+use toml::{Table, Value};
+
+use super::fakes::Watched;
+use super::{Api, Discord, Model, TOKEN, in_time};
+
+/// One model of each wire format. The first is the default; `mock/m2` and `mock/m3` exist too.
+pub const MODELS: [&str; 4] =
+    ["mock/m1", "responses/gpt-5", "claude/claude-sonnet-4-5", "gemini/gemini-3-pro-preview"];
+
+pub struct Bot {
+    /// All that the next process gets. Provider `p` has the key `p-secret-key`, in `P_KEY`.
+    pub env: BTreeMap<String, String>,
+    /// What its processes have written to stdout and stderr.
+    pub log: Watched<String>,
+    discord: Discord,
+    home: TempDir,
+    config: Table,
+    process: Option<(Child, JoinSet<()>)>,
+}
+
+/// A subcommand that has ended.
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bot {
+    pub fn new(discord: &Discord, model: &Model) -> Self {
+        let home = tempfile::tempdir().expect("a temporary folder");
+        let authority = home.path().join("authority.pem");
+        fs::write(&authority, &discord.authority).expect("a writable folder");
+        let env = [
+            ("DISCORD_TOKEN", TOKEN),
+            ("HTTPS_PROXY", &discord.proxy_url),
+            ("NO_PROXY", "127.0.0.1"),
+            ("SSL_CERT_FILE", &authority.to_string_lossy()),
+            ("HOME", &home.path().to_string_lossy()),
+        ]
+        .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let (log, discord) = (Watched::new(String::new()), discord.clone());
+        let mut bot =
+            Self { env: env.into(), log, discord, home, config: Table::new(), process: None };
+        // Lets a coverage run see into the bot.
+        bot.env.extend(std::env::vars().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
+
+        bot.configure(&format!("data_dir = 'data'\nagents.defaults.model = '{}'", MODELS[0]));
+        for (name, api) in
+            MODELS.into_iter().zip([Api::Completions, Api::Responses, Api::Anthropic, Api::Gemini])
+        {
+            let (provider, id) = name.split_once('/').expect("provider/id");
+            let ids = if api == Api::Completions { vec![id, "m2", "m3"] } else { vec![id] };
+            bot.add_provider(provider, api, &model.base_url(api), &ids);
+        }
+        bot
+    }
+
+    fn add_provider(&mut self, provider: &str, api: Api, url: &str, ids: &[&str]) {
+        let variable = format!("{}_KEY", provider.to_uppercase());
+        let described = |id| {
+            format!(
+                "{{ id = '{id}', context_window = 200_000, cost = {{ input = 1.0, output = 5.0 }} }}"
+            )
+        };
+        let models = ids.iter().map(described).collect::<Vec<_>>().join(", ");
+        self.configure(&format!(
+            "[models.providers.{provider}]\napi = '{api}'\nbase_url = '{url}'\napi_key_env = '{variable}'\nmodels = [{models}]"
+        ));
+        self.env.insert(variable, format!("{provider}-secret-key"));
+    }
+
+    /// Merges TOML into the config file, which the next start reads.
+    pub fn configure(&mut self, toml: &str) {
+        merge(&mut self.config, toml.parse().expect("valid TOML"));
+        fs::write(self.path("config.toml"), self.config.to_string()).expect("a writable folder");
+    }
+
+    /// A path in the bot's working folder, which holds `config.toml` and the data folder `data`.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.home.path().join(relative)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_subthread"));
+        command.args(arguments).env_clear().envs(&self.env).current_dir(&self.home);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        command
+    }
+
+    /// Runs a second process to its end, in the same folder and environment.
+    pub async fn run(&self, arguments: &[&str]) -> Finished {
+        let output = in_time("the subcommand to end", self.command(arguments).output()).await;
+        let output = output.expect("the binary runs");
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Finished { status: output.status, stdout, stderr }
+    }
+
+    /// Starts the process, and does not wait for it to be ready.
+    pub fn launch(&mut self) {
+        assert!(self.process.is_none(), "the bot is running already");
+        let mut command = self.command(&["run", "--config"]);
+        let mut child = command.arg(self.path("config.toml")).spawn().expect("the binary runs");
+        let mut readers = JoinSet::new();
+        readers.spawn(capture(child.stdout.take().expect("piped"), self.log.clone()));
+        readers.spawn(capture(child.stderr.take().expect("piped"), self.log.clone()));
+        self.process = Some((child, readers));
+    }
+
+    /// Starts the process, and waits until it has identified and registered its commands.
+    pub async fn start(&mut self) {
+        let discord = self.discord.clone();
+        let (logins, calls) = discord.read(|world| (world.gateway.logins, world.calls.len()));
+        self.launch();
+        let ready = discord.until(|world| {
+            let mut since = world.calls[calls..].iter();
+            let registered = since
+                .any(|call| call.is("PUT", "/applications/*/commands") && call.status == Some(200));
+            (registered && world.gateway.logins > logins).then_some(())
+        });
+        tokio::select! {
+            () = in_time("the bot to be ready", ready) => {}
+            status = self.wait() => panic!("the bot ended while starting: {status}"),
+        }
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.process.as_ref()?.0.id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let pid = self.pid().and_then(|pid| Pid::from_raw(pid as i32)).expect("the bot is running");
+        kill_process(pid, signal).expect("our own child takes signals");
+    }
+
+    /// Waits for the process to end by itself.
+    pub async fn exited(&mut self) -> ExitStatus {
+        in_time("the bot to exit", self.wait()).await
+    }
+
+    async fn wait(&mut self) -> ExitStatus {
+        let (child, readers) = self.process.as_mut().expect("the bot was started");
+        let status = child.wait().await.expect("our own child can be awaited");
+        while readers.join_next().await.is_some() {}
+        self.process = None;
+        status
+    }
+
+    pub async fn stop_with(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.exited().await
+    }
+
+    /// Sends SIGTERM, and expects a clean exit.
+    pub async fn stop(&mut self) {
+        let status = self.stop_with(Signal::TERM).await;
+        assert!(status.success(), "the bot did not stop cleanly: {status}");
+    }
+
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
+        self.stop_with(Signal::KILL).await;
+    }
+
+    pub async fn restart(&mut self) {
+        self.stop().await;
+        self.start().await;
+    }
+
+    pub async fn crash_and_restart(&mut self) {
+        self.kill().await;
+        self.start().await;
+    }
+
+    /// Waits until the log has `text` in it.
+    pub async fn logged(&self, text: &str) {
+        in_time(
+            format!("{text:?} in the log"),
+            self.log.until(|log| log.contains(text).then_some(())),
+        )
+        .await;
+    }
+}
+
+async fn capture(output: impl AsyncRead + Unpin, log: Watched<String>) {
+    let mut lines = BufReader::new(output).split(b'\n');
+    while let Ok(Some(line)) = lines.next_segment().await {
+        log.with(|log| log.extend([&String::from_utf8_lossy(&line), "\n"]));
+    }
+}
+
+fn merge(base: &mut Table, more: Table) {
+    for (key, value) in more {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(base)), Value::Table(more)) => merge(base, more),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
