@@ -1,5 +1,7 @@
 //! The fakes themselves: real serenity accepts them, and they refuse what they should.
 
+mod formats;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
