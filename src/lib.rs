@@ -2,7 +2,9 @@
 //!
 //! The library exists for the binary, the tests and the playground. It is not a stable API.
 
+pub mod cli;
 pub mod config;
+pub mod discord;
 pub mod domain;
 pub mod manager;
 pub mod model;

@@ -77,6 +77,8 @@ pub struct Opening {
     pub sessions: Vec<SessionId>,
     pub purpose: OpeningFor,
     pub asked_at: Timestamp,
+    /// The session's earlier thread, which has the same name and must not be taken for the new one.
+    pub after: Option<ChatId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

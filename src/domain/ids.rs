@@ -122,3 +122,6 @@ impl fmt::Display for ModelRef {
         self.0.fmt(f)
     }
 }
+
+/// A shorter prefix of a session's or a run's id would match by accident.
+pub const SHORTEST_ID_PREFIX: usize = 4;

@@ -7,6 +7,8 @@ pub enum Refusal {
     ServerNotServed,
     DmNotServed,
     ChannelNotServed,
+    /// The bot cannot see the chat that a command came from.
+    ChatUnknown,
     MemberNotServed,
     Blocked,
     TimedOut,

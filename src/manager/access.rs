@@ -83,7 +83,7 @@ impl Manager {
         }
         let listed = (server.roles.is_empty() && server.users.is_empty())
             || server.users.contains(&member.id)
-            || roles_of(caller).any(|role| server.roles.contains(&role));
+            || roles_of(member, caller.scope()).any(|role| server.roles.contains(&role));
         (listed || self.is_owner(member.id)).then_some(()).ok_or(Refusal::MemberNotServed)
     }
 
@@ -122,14 +122,22 @@ impl Manager {
         self.platform.standing(&caller.member, &caller.chat).await == Standing::Moderator
     }
 
+    pub fn messages_per_minute(&self, member: &Member, scope: Scope) -> Option<u32> {
+        self.rights_in(member, scope).limits(Budget::default()).messages_per_minute
+    }
+
     pub(super) fn rights(&self, caller: &Caller) -> Rights {
-        if self.is_owner(caller.id()) {
+        self.rights_in(&caller.member, caller.scope())
+    }
+
+    fn rights_in(&self, member: &Member, scope: Scope) -> Rights {
+        if self.is_owner(member.id) {
             return Rights::Owner;
         }
-        let server = self.config.server(caller.scope());
+        let server = self.config.server(scope);
         Rights::Member {
             reserved: server.map(|server| server.reserved.clone()).unwrap_or_default(),
-            grants: roles_of(caller)
+            grants: roles_of(member, scope)
                 .filter_map(|role| server?.grants.get(&role).cloned())
                 .collect(),
             base: self.config.limits.member,
@@ -179,10 +187,10 @@ impl Manager {
 }
 
 /// With `@everyone`, whose id is the server's.
-fn roles_of(caller: &Caller) -> impl Iterator<Item = RoleId> {
-    let everyone = match caller.scope() {
+fn roles_of(member: &Member, scope: Scope) -> impl Iterator<Item = RoleId> {
+    let everyone = match scope {
         Scope::Server(server) => Some(RoleId(server.0)),
         Scope::Dm(_) => None,
     };
-    caller.member.roles.iter().copied().chain(everyone)
+    member.roles.iter().copied().chain(everyone)
 }

@@ -33,6 +33,7 @@ impl Manager {
         let mut work = self.begin(caller.scope()).await?;
         let session = work.session(session.id).await?;
         let bound = work.db.binding_of(session.id).await?;
+        let earlier = bound.as_ref().map(|binding| binding.thread);
         if in_place {
             let occupant = work.db.binding_in(caller.chat.id).await?;
             if occupant.is_some() {
@@ -77,6 +78,7 @@ impl Manager {
             sessions: vec![session.id],
             purpose: OpeningFor::Focus,
             asked_at: work.now,
+            after: Some(earlier.unwrap_or(session.home.id)),
         };
         // A second press of the same button would open a second thread.
         if work.db.openings().await?.iter().any(|(_, other)| other.sessions == opening.sessions) {

@@ -40,6 +40,7 @@ impl Manager {
             sessions: sessions.iter().map(|session| session.id).collect(),
             purpose: OpeningFor::Comparison,
             asked_at: work.now,
+            after: None,
             caller,
         };
         let id = work.db.add_opening(&opening).await?;

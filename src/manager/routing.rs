@@ -12,11 +12,9 @@ impl Manager {
             if message.addressee == Addressee::Bot
                 || (message.from.chat.is_thread() && !message.text.is_empty())
             {
-                match self.check_served(&message.from, Entrance::Use).await {
-                    served @ (Ok(()) | Err(Refusal::DmNotServed)) => {
-                        checked.push((message, served))
-                    }
-                    Err(_) => {}
+                let served = self.check_served(&message.from, Entrance::Use).await;
+                if matches!(served, Ok(()) | Err(Refusal::DmNotServed)) {
+                    checked.push((message, served));
                 }
             }
         }

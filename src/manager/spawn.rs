@@ -80,6 +80,7 @@ impl Manager {
             sessions: vec![session.id],
             purpose: OpeningFor::Spawn,
             asked_at: work.now,
+            after: None,
             caller,
         };
         let id = work.db.add_opening(&opening).await?;

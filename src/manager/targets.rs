@@ -5,9 +5,6 @@ use std::collections::HashMap;
 use super::{Actor, Manager, Result};
 use crate::domain::*;
 
-/// A shorter prefix of an id would match by accident.
-pub(super) const SHORTEST_ID_PREFIX: usize = 4;
-
 /// One member's standing in the chats of one scope, asked for once a chat.
 pub(super) struct Viewer<'a> {
     manager: &'a Manager,

@@ -30,7 +30,7 @@ impl Alarm {
 }
 
 impl Manager {
-    pub async fn keep_time(&self) {
+    pub async fn keep_time(self: std::sync::Arc<Self>) {
         loop {
             *self.alarm.set_for.lock() = None;
             let next = self.fire_timers().await.unwrap_or_else(|error| {

@@ -108,8 +108,7 @@ impl Manager {
     pub async fn info(&self, pass: &Pass, target: &str) -> Result<Details> {
         let session = self.find(Actor::Member(pass), target).await?;
         let mut db = self.store.read().await?;
-        let named =
-            Some(target.trim()).filter(|typed| typed.len() >= super::targets::SHORTEST_ID_PREFIX);
+        let named = Some(target.trim()).filter(|typed| typed.len() >= SHORTEST_ID_PREFIX);
         let run = match db.latest_run(session.id, named.unwrap_or_default()).await? {
             None => db.latest_run(session.id, "").await?,
             run => run,
@@ -174,14 +173,8 @@ impl Manager {
         &self,
         pass: &Pass,
         actor: Option<UserId>,
-        skip: usize,
         take: usize,
     ) -> Result<Vec<AuditEntry>> {
-        Ok(self
-            .store
-            .read()
-            .await?
-            .audit(pass.caller.scope(), actor, skip as u32, take as u32)
-            .await?)
+        Ok(self.store.read().await?.audit(pass.caller.scope(), actor, take as u32).await?)
     }
 }

@@ -29,7 +29,7 @@ pub(super) enum Called {
     Interrupted,
     Failed(CallError),
     /// The caller settles the reservation along with what it stores.
-    Answered(Completion, (Reservation, Tokens)),
+    Answered(Box<Completion>, (Reservation, Tokens)),
 }
 
 #[derive(Default)]
@@ -60,7 +60,7 @@ impl Runner {
         let (used, called) = match outcome {
             Some(Ok(completion)) => {
                 let used = completion.tokens.unwrap_or(estimate);
-                return Ok(Called::Answered(completion, (reservation, used)));
+                return Ok(Called::Answered(completion.into(), (reservation, used)));
             }
             Some(Err(error)) => {
                 (if error.free { Tokens::default() } else { estimate }, Called::Failed(error))

@@ -124,26 +124,34 @@ impl Db {
         query!(self, fetch_all, sql)
     }
 
-    /// Records that a send is about to be made. A repeat sends what the first attempt did.
-    pub async fn begin_attempt(&mut self, id: PostId, now: Timestamp) -> Result<()> {
-        execute!(
-            self,
+    /// Records that a send is about to be made, and gives what to send. A repeat sends what the
+    /// first attempt did, as that is what Discord may answer with. A row that is no longer wanted goes.
+    pub async fn begin_attempt(&mut self, id: PostId, now: Timestamp) -> Result<Option<Post>> {
+        let post = query!(self, scalar fetch_optional,
             "UPDATE outbox SET attempted_at = $2, attempted = COALESCE(attempted, post),
                  sent_revision = CASE WHEN attempted IS NULL THEN revision ELSE sent_revision END
-             WHERE id = $1",
-            id,
-            now
-        )?;
-        Ok(())
+             WHERE id = $1 AND post IS NOT NULL RETURNING attempted",
+            id, now)?;
+        if post.is_none() {
+            self.delete_post(id).await?;
+        }
+        Ok(post)
     }
 
-    /// Discord is known not to show the row: it refused it, or its message is gone.
-    pub async fn mark_unsent(&mut self, id: PostId, barred_since: Option<Timestamp>) -> Result<()> {
-        execute!(self,
-            "UPDATE outbox SET attempted = NULL, message = NULL, sent_revision = 0, nonce = $2, barred_since = $3
-             WHERE id = $1",
-            id, new_nonce(), barred_since)?;
+    /// Discord does not show the row: it refused it, or its message is gone.
+    pub async fn mark_unsent(&mut self, id: PostId) -> Result<()> {
+        execute!(
+            self,
+            "UPDATE outbox SET attempted = NULL, message = NULL, sent_revision = 0, nonce = $2 WHERE id = $1",
+            id,
+            new_nonce()
+        )?;
         self.drop_if_settled(id).await
+    }
+
+    pub async fn mark_barred(&mut self, id: PostId, since: Timestamp) -> Result<()> {
+        execute!(self, "UPDATE outbox SET barred_since = $2 WHERE id = $1", id, since)?;
+        Ok(())
     }
 
     pub async fn mark_posted(&mut self, row: &OutboxRow, message: MessageId) -> Result<()> {
@@ -165,7 +173,7 @@ impl Db {
         self.drop_if_settled(row.id).await
     }
 
-    /// The row stays only as a record that the result was not delivered.
+    /// A draft is tried again when it is revised. Any other row stays as the record of a failure.
     pub async fn mark_failed(&mut self, id: PostId, now: Timestamp) -> Result<()> {
         let sql = "UPDATE outbox SET failed_at = $2, post = NULL, attempted = NULL WHERE id = $1";
         execute!(self, sql, id, now)?;
@@ -182,7 +190,7 @@ impl Db {
         query!(
             self,
             fetch_all,
-            "SELECT * FROM outbox WHERE run = $1 AND destination = $2 AND message IS NULL
+            "SELECT * FROM outbox WHERE run = $1 AND destination = $2
                  AND draft_part IS NULL AND post IS NOT NULL ORDER BY id",
             run,
             to

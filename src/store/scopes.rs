@@ -66,6 +66,10 @@ impl Db {
         Ok(query!(self, scalar fetch_optional, sql, Scope::Dm(user))?.flatten())
     }
 
+    pub async fn dm_scope(&mut self, chat: ChatId) -> Result<Option<Scope>> {
+        query!(self, scalar fetch_optional, "SELECT id FROM scopes WHERE id < 0 AND dm_chat = $1", chat)
+    }
+
     pub async fn save_dm_chat(&mut self, user: UserId, chat: ChatId) -> Result<()> {
         execute!(
             self,
@@ -183,26 +187,23 @@ impl Db {
         &mut self,
         scope: Scope,
         actor: Option<UserId>,
-        skip: u32,
         take: u32,
     ) -> Result<Vec<AuditEntry>> {
         match actor {
             Some(actor) => query!(
                 self,
                 fetch_all,
-                "SELECT * FROM audit WHERE scope = $1 AND actor = $2 ORDER BY id DESC LIMIT $3 OFFSET $4",
+                "SELECT * FROM audit WHERE scope = $1 AND actor = $2 ORDER BY id DESC LIMIT $3",
                 scope,
                 actor,
-                take,
-                skip
+                take
             ),
             None => query!(
                 self,
                 fetch_all,
-                "SELECT * FROM audit WHERE scope = $1 ORDER BY id DESC LIMIT $2 OFFSET $3",
+                "SELECT * FROM audit WHERE scope = $1 ORDER BY id DESC LIMIT $2",
                 scope,
-                take,
-                skip
+                take
             ),
         }
     }

@@ -84,6 +84,16 @@ impl Db {
         )
     }
 
+    pub async fn sessions_numbered_anywhere(&mut self, number: Number) -> Result<Vec<Session>> {
+        query!(
+            self,
+            fetch_all,
+            "SELECT * FROM sessions WHERE scope IN (SELECT id FROM scopes) AND number = $1 LIMIT $2",
+            number,
+            CANDIDATES
+        )
+    }
+
     pub async fn sessions_labelled(&mut self, scope: Scope, label: &str) -> Result<Vec<Session>> {
         query!(
             self,

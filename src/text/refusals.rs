@@ -9,6 +9,7 @@ pub fn refusal(refusal: &Refusal) -> String {
         ServerNotServed => "I do not work in this server. Whoever hosts me can add it under `discord.servers`.".into(),
         DmNotServed => "I do not take DMs from you. Write to me in a server, or ask whoever hosts me to add you to `discord.dm_users`.".into(),
         ChannelNotServed => "I do not work in this channel. Ask a moderator which ones I work in.".into(),
+        ChatUnknown => "I cannot see this chat. Ask an admin to let me view it; in a private thread, mention me to add me.".into(),
         MemberNotServed => "In this server I work only for some roles and members. Ask a moderator for access.".into(),
         Blocked => "A moderator has blocked you from using me here. Ask them to lift it.".into(),
         TimedOut => "You are timed out in this server. Try again when that ends.".into(),

@@ -92,8 +92,13 @@ pub fn retrying() -> Post {
     Post::new("Taking it up again.")
 }
 
-pub fn transcript(session: &Session) -> Post {
-    Post::new(format!("The transcript of **{}**.", name_of(session)))
+pub fn transcript(session: &Session, is_whole: bool) -> Post {
+    let rest = if is_whole {
+        ""
+    } else {
+        " It is too long for one file, so this is its end. Whoever hosts me can export all of it."
+    };
+    Post::new(format!("The transcript of **{}**.{rest}", name_of(session)))
 }
 
 pub fn confirm_forget() -> Post {

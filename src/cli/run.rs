@@ -1,0 +1,109 @@
+//! `subthread run`.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::anyhow;
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+
+use super::logging;
+use crate::{
+    config::Config, discord::Discord, domain::Clock, manager::Manager, model::Models,
+    runner::Runner, store::Store,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// What has not stopped by then is resumed at the next start, as after a crash.
+const LONGEST_STOP: Duration = Duration::from_secs(8);
+
+pub async fn run(config: Config, token: SecretString) -> anyhow::Result<()> {
+    logging::start(config.secrets().into_iter().chain([token.clone()]).collect());
+    let stopping = CancellationToken::new();
+    stop_on_signal(stopping.clone())?;
+    let store = Arc::new(Store::open(&config.database).await?);
+    let Some(discord) =
+        stopping.run_until_cancelled(Discord::log_in(token, &config.discord)).await.transpose()?
+    else {
+        return Ok(());
+    };
+    greet(&config, &discord);
+
+    let config = Arc::new(config);
+    let (manager, outbox) =
+        Manager::new(config.clone(), store.clone(), discord.clone(), Clock::default());
+    let listening = async {
+        let outcome = discord.clone().listen(manager.clone(), stopping.clone()).await;
+        stopping.cancel();
+        outcome
+    };
+    let working = async {
+        let _stop_all = stopping.clone().drop_guard();
+        if stopping.run_until_cancelled(discord.servers_known()).await.is_none() {
+            return Ok(());
+        }
+        // A redirect would take some providers' keys along.
+        let http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()?;
+        let runner =
+            Runner::new(manager.clone(), Models::new(config.clone(), http), stopping.clone());
+        manager.wake().await?;
+        let timers = tokio::spawn(manager.clone().keep_time());
+        tokio::join!(
+            runner.serve(),
+            discord.clone().deliver(manager.clone(), outbox, stopping.clone())
+        );
+        timers.abort();
+        anyhow::Ok(manager.rest().await?)
+    };
+    let overdue = async {
+        stopping.cancelled().await;
+        tokio::time::sleep(LONGEST_STOP).await;
+    };
+    tokio::select! {
+        biased;
+        cause = store.failure() => Err(anyhow!(
+            "The database at {} failed, so all work has stopped: {cause}.\n\
+             Check the disk and its free space, and start again. Nothing that was stored is lost.",
+            config.database.display()
+        )),
+        (listened, worked) = async { tokio::join!(listening, working) } => {
+            tokio::time::timeout(LONGEST_STOP, store.close()).await.ok();
+            tracing::info!("stopped");
+            listened.map_err(anyhow::Error::from).and(worked)
+        }
+        () = overdue => Ok(()),
+    }
+}
+
+fn greet(config: &Config, discord: &Discord) {
+    println!("subthread {}, on {}", env!("CARGO_PKG_VERSION"), config.default_agent().choice.model);
+    println!("Data is kept in {}", config.data_dir.display());
+    println!("Invite the bot: {}", discord.application.invite_link());
+    if !discord.application.reads_all_messages {
+        println!(
+            "The Message Content intent is off, so the bot reads only mentions, replies, DMs and commands.\n\
+             To turn it on: Developer Portal, your application, Bot, Message Content Intent. Then start again."
+        );
+    }
+}
+
+fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {
+    #[cfg(unix)]
+    let signal = {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        async move {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        }
+    };
+    #[cfg(not(unix))]
+    let signal = tokio::signal::ctrl_c();
+    tokio::spawn(async move {
+        let _stop = stopping.drop_guard();
+        signal.await
+    });
+    Ok(())
+}

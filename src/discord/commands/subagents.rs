@@ -1,0 +1,156 @@
+use super::{Context, Done, answer, suggest, thinking_level};
+use crate::{
+    discord::buttons,
+    domain::{Listing, Mode},
+    manager::{Actor, Spawn, Urgency},
+    text::{listings, replies},
+};
+
+const DEFAULT_LOG_LIMIT: u32 = 20;
+
+/// Start and manage sub-agents.
+#[poise::command(
+    slash_command,
+    subcommands("spawn", "list", "info", "log", "send", "steer", "kill")
+)]
+pub async fn subagents(_: Context<'_>) -> Done {
+    Ok(())
+}
+
+/// Hand a task to a sub-agent, which works in the background and reports back.
+#[poise::command(slash_command)]
+async fn spawn(
+    ctx: Context<'_>,
+    #[description = "What it should do"] task: String,
+    #[description = "Which agent"]
+    #[autocomplete = "suggest::agent"]
+    agent: Option<String>,
+    #[description = "Which model"]
+    #[autocomplete = "suggest::model"]
+    model: Option<String>,
+    #[description = "How hard it thinks"]
+    #[choices("off", "minimal", "low", "medium", "high", "xhigh")]
+    thinking: Option<&'static str>,
+    #[description = "A short name for it"]
+    #[max_length = 60]
+    label: Option<String>,
+    #[description = "Give it a thread, where you can go on talking to it"] thread: Option<bool>,
+) -> Done {
+    let thread = (thread == Some(true)).then_some(Mode::Session);
+    let request = Spawn {
+        task,
+        agent,
+        model,
+        thinking: thinking_level(thinking),
+        label,
+        thread,
+        ..Spawn::default()
+    };
+    answer(ctx, |manager, pass| async move {
+        let spawned = manager.spawn(Actor::Member(&pass), request).await?;
+        Ok(replies::spawned(&spawned.session, &spawned.run))
+    })
+    .await
+}
+
+/// List this chat's sub-agents.
+#[poise::command(slash_command)]
+async fn list(ctx: Context<'_>) -> Done {
+    answer(ctx, |manager, pass| async move {
+        buttons::list(manager, &pass, Listing::Subagents, 0).await
+    })
+    .await
+}
+
+/// Show a sub-agent's status, spending and transcript.
+#[poise::command(slash_command)]
+async fn info(
+    ctx: Context<'_>,
+    #[description = "Its number, label or id"]
+    #[autocomplete = "suggest::session"]
+    run: String,
+) -> Done {
+    answer(ctx, |manager, pass| async move {
+        Ok(listings::info(&manager.info(&pass, &run).await?, manager.clock.now()))
+    })
+    .await
+}
+
+/// Show a sub-agent's last messages.
+#[poise::command(slash_command)]
+async fn log(
+    ctx: Context<'_>,
+    #[description = "Its number, label or id"]
+    #[autocomplete = "suggest::session"]
+    run: String,
+    #[description = "How many messages (default 20)"]
+    #[min = 1]
+    #[max = 200]
+    limit: Option<u32>,
+    #[description = "Also show its tool calls"] tools: Option<bool>,
+) -> Done {
+    let form = (limit.unwrap_or(DEFAULT_LOG_LIMIT), tools.unwrap_or(false).into());
+    answer(ctx, |manager, pass| async move { buttons::log(manager, &pass, &run, form, 0).await })
+        .await
+}
+
+/// Give a sub-agent a message, which it reads in turn.
+#[poise::command(slash_command)]
+async fn send(
+    ctx: Context<'_>,
+    #[description = "Its number, label or id"]
+    #[autocomplete = "suggest::session"]
+    run: String,
+    #[description = "What to tell it"] message: String,
+) -> Done {
+    tell(ctx, run, message, Urgency::InTurn).await
+}
+
+/// Interrupt a sub-agent with a message, so that it changes course now.
+#[poise::command(slash_command)]
+async fn steer(
+    ctx: Context<'_>,
+    #[description = "Its number, label or id"]
+    #[autocomplete = "suggest::session"]
+    run: String,
+    #[description = "What it should do instead"] message: String,
+) -> Done {
+    tell(ctx, run, message, Urgency::Now).await
+}
+
+async fn tell(ctx: Context<'_>, run: String, message: String, urgency: Urgency) -> Done {
+    answer(ctx, |manager, pass| async move {
+        let sent = manager.send(Actor::Member(&pass), &run, &message, urgency).await?;
+        Ok(replies::sent(&sent.session, sent.answer_in))
+    })
+    .await
+}
+
+/// Stop a sub-agent and everything that it has spawned.
+#[poise::command(slash_command)]
+async fn kill(
+    ctx: Context<'_>,
+    #[description = "Its number, label or id, or all"]
+    #[autocomplete = "suggest::session_or_all"]
+    run: String,
+) -> Done {
+    answer(ctx, |manager, pass| async move {
+        Ok(replies::killed(manager.kill(Actor::Member(&pass), &run).await?))
+    })
+    .await
+}
+
+/// Run one task on several models at once, and compare their answers in a thread.
+#[poise::command(slash_command)]
+pub async fn compare(
+    ctx: Context<'_>,
+    #[description = "What they should do"] task: String,
+    #[description = "2 to 10 models, with commas between them"]
+    #[autocomplete = "suggest::models"]
+    models: String,
+) -> Done {
+    answer(ctx, |manager, pass| async move {
+        Ok(replies::comparing(manager.compare(&pass, &task, &models).await?.id))
+    })
+    .await
+}

@@ -1,0 +1,347 @@
+//! Commands, autocomplete and buttons: one way in, past one check, and one way to answer.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use serenity::all::{
+    ChannelId, CommandInteraction, ComponentInteraction, Context, CreateAttachment, FullEvent,
+    GuildId, Interaction, InteractionId, MessageFlags, ShardManager, User,
+};
+use tokio_util::task::TaskTracker;
+
+use super::{
+    Discord, commands, incoming, payload, raw,
+    rest::{self, Fault},
+};
+use crate::{
+    domain::*,
+    manager::{self, Entrance, Manager, Pass},
+    text::{refusals, replies},
+};
+
+/// Discord wants an answer within three seconds. Deferring costs a request, so only slow work does.
+const DEFER_AFTER: Duration = Duration::from_millis(1500);
+const MINUTE: Duration = Duration::from_secs(60);
+/// Commands and presses a minute, for each of a member's messages a minute.
+const COMMANDS_A_MESSAGE: u32 = 3;
+const FEWEST_COMMANDS: u32 = 60;
+/// Autocomplete asks at nearly every key.
+const KEYS_A_COMMAND: u32 = 5;
+
+const MESSAGE: u8 = 4;
+const DEFERRED_MESSAGE: u8 = 5;
+const DEFERRED_UPDATE: u8 = 6;
+const UPDATE: u8 = 7;
+
+/// What a command or a button comes back with.
+pub struct Answer {
+    pub post: Post,
+    pub file: Option<(String, Vec<u8>)>,
+}
+
+impl From<Post> for Answer {
+    fn from(post: Post) -> Self {
+        Self { post, file: None }
+    }
+}
+
+/// What commands and presses have in common.
+#[derive(Clone, Copy)]
+pub struct Asked<'a> {
+    id: InteractionId,
+    token: &'a str,
+    guild: Option<GuildId>,
+    chat: ChannelId,
+    user: &'a User,
+    member: Option<&'a serenity::all::Member>,
+    /// The answer takes the place of the ephemeral message whose button was pressed.
+    pub replaces: bool,
+}
+
+impl<'a> From<&'a CommandInteraction> for Asked<'a> {
+    fn from(it: &'a CommandInteraction) -> Self {
+        Self {
+            id: it.id,
+            token: &it.token,
+            guild: it.guild_id,
+            chat: it.channel_id,
+            user: &it.user,
+            member: it.member.as_deref(),
+            replaces: false,
+        }
+    }
+}
+
+impl<'a> From<&'a ComponentInteraction> for Asked<'a> {
+    fn from(it: &'a ComponentInteraction) -> Self {
+        Self {
+            id: it.id,
+            token: &it.token,
+            guild: it.guild_id,
+            chat: it.channel_id,
+            user: &it.user,
+            member: it.member.as_ref(),
+            replaces: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Command,
+    Key,
+}
+
+/// What each member has sent in the present minute.
+struct Minute {
+    began: Instant,
+    counts: HashMap<(UserId, Kind), u32>,
+}
+
+impl Minute {
+    fn new() -> Self {
+        Self { began: Instant::now(), counts: HashMap::new() }
+    }
+}
+
+pub struct Desk {
+    pub discord: Arc<Discord>,
+    pub manager: Arc<Manager>,
+    pub tasks: TaskTracker,
+    options: poise::FrameworkOptions<Arc<Self>, std::convert::Infallible>,
+    minute: Mutex<Minute>,
+}
+
+impl Desk {
+    pub fn new(discord: Arc<Discord>, manager: Arc<Manager>) -> Arc<Self> {
+        let minute = Mutex::new(Minute::new());
+        Arc::new(Self {
+            discord,
+            manager,
+            tasks: TaskTracker::new(),
+            options: commands::options(),
+            minute,
+        })
+    }
+
+    pub async fn register_commands(self: Arc<Self>) {
+        let (rest, commands) = (
+            &self.discord.rest,
+            poise::builtins::create_application_commands(&self.options.commands),
+        );
+        let route = serenity::http::Route::Commands { application_id: self.discord.application.id };
+        let body = json!(commands);
+        let register =
+            || rest.send::<serde::de::IgnoredAny>(serenity::http::LightMethod::Put, route, &body);
+        if let Err(fault) = rest::persist(rest::ENDLESSLY, register).await {
+            tracing::error!(?fault, "Discord did not take the slash commands");
+        }
+    }
+
+    pub fn take(
+        self: &Arc<Self>,
+        mut context: Context,
+        shards: Arc<ShardManager>,
+        interaction: Interaction,
+    ) {
+        let (asked, kind) = match &interaction {
+            Interaction::Command(it) => (Asked::from(it), Kind::Command),
+            Interaction::Autocomplete(it) => (Asked::from(it), Kind::Key),
+            Interaction::Component(it) => (Asked::from(it), Kind::Command),
+            _ => return,
+        };
+        let excess = self.count(asked, kind);
+        // Only the first that is too many is told so, as each refusal is a request of ours.
+        if excess > u32::from(kind == Kind::Command) {
+            return;
+        }
+        let desk = self.clone();
+        context.http = self.discord.rest.http.clone();
+        self.tasks.spawn(async move {
+            match interaction {
+                Interaction::Command(it) if excess > 0 => {
+                    desk.say(Asked::from(&it), replies::refused(&Refusal::TooFast)).await
+                }
+                Interaction::Component(it) if excess > 0 => {
+                    desk.say(Asked::from(&it), replies::refused(&Refusal::TooFast)).await
+                }
+                Interaction::Component(it) => Box::pin(desk.press(&it)).await,
+                interaction => {
+                    let bot_id =
+                        desk.discord.user.get().map(|user| user.0.into()).unwrap_or_default();
+                    let (serenity_context, options, user_data, shard_manager) =
+                        (&context, &desk.options, &desk, &shards);
+                    let framework = poise::FrameworkContext {
+                        serenity_context,
+                        bot_id,
+                        options,
+                        user_data,
+                        shard_manager,
+                    };
+                    Box::pin(poise::dispatch_event(
+                        framework,
+                        FullEvent::InteractionCreate { interaction },
+                    ))
+                    .await;
+                }
+            }
+        });
+    }
+
+    /// By how many this one is over the member's rate.
+    fn count(&self, asked: Asked<'_>, kind: Kind) -> u32 {
+        let member = incoming::member(asked.user, asked.member);
+        let Some(messages) = self.manager.messages_per_minute(&member, scope_of(asked)) else {
+            return 0;
+        };
+        let commands = messages.saturating_mul(COMMANDS_A_MESSAGE).max(FEWEST_COMMANDS);
+        let most =
+            if kind == Kind::Key { commands.saturating_mul(KEYS_A_COMMAND) } else { commands };
+        let mut minute = self.minute.lock();
+        if minute.began.elapsed() > MINUTE {
+            *minute = Minute::new();
+        }
+        let count = minute.counts.entry((member.id, kind)).or_default();
+        *count += 1;
+        count.saturating_sub(most)
+    }
+
+    pub async fn admit(&self, asked: Asked<'_>, entrance: Entrance) -> manager::Result<Pass> {
+        let chat = self.discord.chat(scope_of(asked), ChatId(raw(asked.chat)), rest::BRIEFLY).await;
+        let chat = chat.map_err(|_| Refusal::ChatUnknown)?;
+        self.manager
+            .admit(Caller { member: incoming::member(asked.user, asked.member), chat }, entrance)
+            .await
+    }
+
+    /// Admits the caller, does the work, and answers in time and for their eyes only.
+    pub async fn answer<A: Into<Answer>, F: Future<Output = manager::Result<A>>>(
+        &self,
+        asked: Asked<'_>,
+        entrance: Entrance,
+        work: impl FnOnce(Pass) -> F,
+    ) {
+        let outcome = async {
+            let answer = work(self.admit(asked, entrance).await?).await?.into();
+            self.manager.store.sync().await?;
+            Ok(answer)
+        };
+        self.answer_with(asked, Box::pin(outcome)).await;
+    }
+
+    pub async fn say(&self, asked: Asked<'_>, post: Post) {
+        self.respond(asked, &post.into(), false).await.ok();
+    }
+
+    async fn answer_with(
+        &self,
+        asked: Asked<'_>,
+        mut outcome: std::pin::Pin<Box<impl Future<Output = manager::Result<Answer>>>>,
+    ) {
+        let (outcome, deferred) = match tokio::time::timeout(DEFER_AFTER, &mut outcome).await {
+            Ok(outcome) => (outcome, false),
+            Err(_) => {
+                let defer = match asked.replaces {
+                    true => json!({ "type": DEFERRED_UPDATE }),
+                    false => {
+                        json!({ "type": DEFERRED_MESSAGE, "data": { "flags": MessageFlags::EPHEMERAL } })
+                    }
+                };
+                // Together, as the work may hold the database's writer.
+                (tokio::join!(outcome, self.acknowledge(asked, &defer, &[])).0, true)
+            }
+        };
+        let (answer, took_effect) = match outcome {
+            Ok(answer) => (answer, true),
+            Err(manager::Error::Refused(refusal)) => (replies::refused(&refusal).into(), false),
+            Err(error) => {
+                tracing::error!(%error, "a command failed");
+                (Post::new(refusals::INTERNAL).into(), false)
+            }
+        };
+        if self.respond(asked, &answer, deferred).await == Err(Fault::DeadInteraction)
+            && took_effect
+        {
+            let told = self
+                .manager
+                .note_lost_answer(
+                    scope_of(asked),
+                    ChatId(raw(asked.chat)),
+                    UserId(raw(asked.user.id)),
+                )
+                .await;
+            told.unwrap_or_else(|error| tracing::error!(%error, "could not tell of a lost answer"));
+        }
+    }
+
+    async fn respond(
+        &self,
+        asked: Asked<'_>,
+        answer: &Answer,
+        deferred: bool,
+    ) -> Result<(), Fault> {
+        let files: Vec<_> = answer
+            .file
+            .iter()
+            .map(|(name, bytes)| CreateAttachment::bytes(bytes.clone(), name))
+            .collect();
+        let with_files = |mut message: Value| {
+            if let Some((name, _)) = &answer.file {
+                message["attachments"] = json!([{ "id": "0", "filename": name }]);
+            }
+            message
+        };
+        if !deferred {
+            let response = match asked.replaces {
+                true => {
+                    json!({ "type": UPDATE, "data": with_files(payload::message(&answer.post)) })
+                }
+                false => {
+                    json!({ "type": MESSAGE, "data": with_files(payload::ephemeral(&answer.post)) })
+                }
+            };
+            return self.acknowledge(asked, &response, &files).await;
+        }
+        let (rest, message) = (&self.discord.rest, with_files(payload::message(&answer.post)));
+        let edit = || {
+            rest.guard(rest.http.edit_original_interaction_response(
+                asked.token,
+                &message,
+                files.clone(),
+            ))
+        };
+        rest::persist(rest::BRIEFLY, edit).await.map(drop)
+    }
+
+    async fn acknowledge(
+        &self,
+        asked: Asked<'_>,
+        response: &Value,
+        files: &[CreateAttachment],
+    ) -> Result<(), Fault> {
+        let rest = &self.discord.rest;
+        let send = || {
+            rest.guard(rest.http.create_interaction_response(
+                asked.id,
+                asked.token,
+                response,
+                files.to_vec(),
+            ))
+        };
+        match rest::persist(rest::BRIEFLY, send).await {
+            Err(Fault::AlreadyDone) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+fn scope_of(asked: Asked<'_>) -> Scope {
+    asked
+        .guild
+        .map_or(Scope::Dm(UserId(raw(asked.user.id))), |guild| Scope::Server(ServerId(raw(guild))))
+}

@@ -1,0 +1,100 @@
+//! Events, commands and delivery: the only user of serenity and poise.
+
+mod buttons;
+mod catch_up;
+mod commands;
+mod delivery;
+mod directory;
+mod events;
+mod gateway;
+mod incoming;
+mod intake;
+mod interactions;
+mod login;
+mod payload;
+mod permissions;
+mod platform;
+mod rest;
+mod threads;
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
+
+pub use login::{Application, StartError};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    domain::*,
+    manager::{Manager, OutboxChanges},
+};
+
+/// What we know of Discord, and the way to ask it for more.
+pub struct Discord {
+    pub application: Application,
+    rest: rest::Rest,
+    directory: directory::Directory,
+    /// The bot's own user, known from the first login on.
+    user: OnceLock<UserId>,
+    hearing: Mutex<Hearing>,
+    /// The roles of the owners in each server, and when they were asked for.
+    owners_roles: Mutex<HashMap<ServerId, (std::time::Instant, Vec<Member>)>>,
+    has_servers: watch::Sender<bool>,
+}
+
+/// Which chats may hold messages that the manager has not been offered yet.
+#[derive(Default)]
+struct Hearing {
+    connected: bool,
+    /// The servers that this gateway session has yet to describe, or has lost.
+    absent: HashSet<ServerId>,
+    /// The chats whose events are being worked through.
+    busy: HashMap<ChatId, intake::Queue>,
+}
+
+impl Discord {
+    /// Listens until `stopping`. Fails only if Discord will not have the bot any more.
+    pub async fn listen(
+        self: Arc<Self>,
+        manager: Arc<Manager>,
+        stopping: CancellationToken,
+    ) -> Result<(), StartError> {
+        let (signals, received) = tokio::sync::mpsc::unbounded_channel();
+        let events = events::Events::new(self.clone(), manager);
+        let outcome = tokio::select! {
+            () = stopping.cancelled() => Ok(()),
+            error = gateway::supervise(&self, signals) => Err(error),
+            () = self.rest.token_refused() => Err(StartError::BadToken),
+            () = events.serve(received) => Ok(()),
+        };
+        events.finish().await;
+        outcome
+    }
+
+    /// Resolves once the gateway has described the servers, without which no permission is known.
+    pub async fn servers_known(&self) {
+        self.has_servers.subscribe().wait_for(|&known| known).await.ok();
+    }
+
+    /// Posts what the outbox holds, until `stopping` and a moment longer.
+    pub async fn deliver(
+        self: Arc<Self>,
+        manager: Arc<Manager>,
+        changes: OutboxChanges,
+        stopping: CancellationToken,
+    ) {
+        delivery::Courier::new(self, manager, stopping).serve(changes).await;
+    }
+
+    fn is_self(&self, user: UserId) -> bool {
+        self.user.get() == Some(&user)
+    }
+}
+
+/// Turns one of our ids into serenity's or back. Both wrap a `NonZeroU64`.
+fn raw(id: impl Into<std::num::NonZeroU64>) -> std::num::NonZeroU64 {
+    id.into()
+}
