@@ -184,6 +184,21 @@ CREATE INDEX entries_message ON entries (message) WHERE message IS NOT NULL;
 CREATE INDEX entries_quoted_member ON entries (scope, quoted_member) WHERE quoted_member IS NOT NULL;
 CREATE INDEX entries_quoted_message ON entries (quoted_message) WHERE quoted_message IS NOT NULL;
 
+-- The workspace files that were made for a member, and those that are to be removed.
+CREATE TABLE files (
+    session TEXT NOT NULL,
+    -- Empty for the whole workspace.
+    path TEXT NOT NULL,
+    scope INTEGER,
+    member INTEGER,
+    message INTEGER,
+    erased BOOLEAN NOT NULL DEFAULT FALSE,
+    PRIMARY KEY (session, path)
+) WITHOUT ROWID;
+CREATE INDEX files_member ON files (scope, member);
+CREATE INDEX files_message ON files (message) WHERE message IS NOT NULL;
+CREATE INDEX files_erased ON files (session) WHERE erased;
+
 CREATE TABLE bindings (
     thread INTEGER PRIMARY KEY,
     session TEXT NOT NULL UNIQUE,

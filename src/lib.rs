@@ -12,3 +12,4 @@ pub mod runner;
 pub mod store;
 pub mod text;
 pub mod tools;
+pub mod workspace;

@@ -76,6 +76,8 @@ impl Roster<'_> {
             choice: Choice { model, thinking },
             fallbacks: fallbacks.iter().filter(usable).cloned().collect(),
             tools: entry.tools.resolve(),
+            sandbox: entry.sandbox.or(defaults.sandbox).unwrap_or_default(),
+            project: entry.project.as_ref().map(|project| relative_to(self.folder, project)),
             subagents: Preference { model: child_model.clone(), thinking: *child_thinking },
             allow_agents: allow_agents.clone().unwrap_or_else(|| Patterns(vec![id.clone()])),
             id: AgentId(id),

@@ -41,6 +41,10 @@ impl Environment {
         self.0.contains_key(name)
     }
 
+    pub(super) fn value(&self, name: &str) -> Option<SecretString> {
+        self.0.get(name).cloned()
+    }
+
     pub(super) fn key(&self, name: &str) -> Result<Option<SecretString>, ConfigError> {
         self.0.get(name).map(|value| fit_for_header(name, value.expose_secret())).transpose()
     }

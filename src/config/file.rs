@@ -8,7 +8,7 @@ use super::{
     AnnounceStep, Api,
     values::{Address, Between, CostLimit, Duration, Grantee, Id, Limit, Name, Rate, Variable},
 };
-use crate::domain::{ModelRef, Patterns, Thinking};
+use crate::domain::{ModelRef, Patterns, Sandbox, Thinking};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -133,6 +133,7 @@ pub struct Defaults {
     pub max_concurrent: Option<Limit<u32>>,
     pub context_tokens: Option<Limit<u32, 1_000>>,
     pub stall_timeout: Option<Duration>,
+    pub sandbox: Option<Sandbox>,
     pub subagents: Subagents,
 }
 
@@ -160,6 +161,8 @@ pub struct Agent {
     pub fallbacks: Option<Vec<ModelRef>>,
     pub thinking: Option<Thinking>,
     pub tools: ToolFilter,
+    pub sandbox: Option<Sandbox>,
+    pub project: Option<PathBuf>,
     pub api_key_env: BTreeMap<Name, Variable>,
     pub inherit_auth: Option<bool>,
     pub subagents: AgentSubagents,
@@ -177,6 +180,62 @@ pub struct AgentSubagents {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Tools {
     pub subagents: SubagentTools,
+    pub ask: Patterns,
+    pub approval_timeout: Option<Duration>,
+    pub workspace: Workspace,
+    pub exec: Exec,
+    pub web_fetch: WebFetch,
+    pub web_search: Option<WebSearch>,
+    pub mcp: BTreeMap<Name, Mcp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Workspace {
+    pub quota_mb: Option<Between<1, 1_000_000>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Exec {
+    pub enabled: bool,
+    pub network: bool,
+    pub timeout: Option<Duration>,
+    pub background_timeout: Option<Duration>,
+    pub memory_mb: Option<Between<16, 1_000_000>>,
+    pub processes: Option<Between<8, 100_000>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct WebFetch {
+    pub allow_hosts: Patterns,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct WebSearch {
+    pub provider: SearchProvider,
+    pub url: Option<Address>,
+    pub api_key_env: Option<Variable>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchProvider {
+    Brave,
+    Searxng,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Mcp {
+    pub command: Option<PathBuf>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<Address>,
+    pub token_env: Option<Variable>,
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Default, Deserialize)]

@@ -11,6 +11,7 @@ mod providers;
 mod resolve;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod values;
 
 use std::{
@@ -22,14 +23,21 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::{environment::Environment, error::ConfigError};
+pub use self::{
+    environment::Environment,
+    error::ConfigError,
+    tools::{Exec, Mcp, McpTransport, Network, Program, Search, Tools},
+};
 use crate::domain::{
     AgentId, Audience, BindingLimits, Budget, ChatId, Choice, Grant, MemberLimits, ModelRef,
-    Patterns, Preference, Price, Reserved, RoleId, Scope, ServerId, Span, ToolFilter, UserId,
+    Patterns, Preference, Price, Reserved, RoleId, Sandbox, Scope, ServerId, Span, ToolFilter,
+    UserId,
 };
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    /// Holds the config file.
+    pub folder: PathBuf,
     pub data_dir: PathBuf,
     /// The SQLite file.
     pub database: PathBuf,
@@ -42,6 +50,7 @@ pub struct Config {
     pub agents: Vec<Agent>,
     pub runs: Runs,
     pub subagents: Subagents,
+    pub tools: Tools,
     pub limits: Limits,
     pub recovery_max_age: Span,
 }
@@ -111,6 +120,9 @@ pub struct Agent {
     pub choice: Choice,
     pub fallbacks: Vec<ModelRef>,
     pub tools: ToolFilter,
+    pub sandbox: Sandbox,
+    /// The git repository that its workspaces start as a clone of.
+    pub project: Option<PathBuf>,
     /// By provider, after inheritance. A provider that needs no key has `None`, and one that this
     /// agent has no key for is missing.
     pub keys: HashMap<String, Option<SecretString>>,
@@ -195,9 +207,14 @@ impl Config {
         resolve::config(file, folder, environment).map_err(|error| error.located(text))
     }
 
-    /// Every provider key in use, for keeping them out of what is written or sent.
+    /// Every key and token in use, for keeping them out of what is written or sent.
     pub fn secrets(&self) -> Vec<SecretString> {
-        self.agents.iter().flat_map(|agent| agent.keys.values().flatten().cloned()).collect()
+        let keys = self.agents.iter().flat_map(|agent| agent.keys.values().flatten());
+        keys.chain(&self.tools.secrets).cloned().collect()
+    }
+
+    pub fn sandbox(&self, agent: &AgentId) -> Sandbox {
+        self.agent(agent).map_or(Sandbox::On, |agent| agent.sandbox)
     }
 
     pub fn agent(&self, id: &AgentId) -> Option<&Agent> {

@@ -57,6 +57,7 @@ pub fn config(
     let limits = file.limits.resolve();
     let defaults = file.agents.defaults;
     let config = Config {
+        folder: folder.into(),
         data_dir,
         database,
         retention: span(file.retention, Span::Off),
@@ -70,6 +71,7 @@ pub fn config(
             stall_timeout: span(defaults.stall_timeout, STALL_TIMEOUT),
         },
         subagents: defaults.subagents.resolve(file.tools.subagents.tools.resolve()),
+        tools: file.tools.resolve(folder, environment)?,
         limits,
         recovery_max_age: span(file.recovery.max_age, DAY),
     };
@@ -77,7 +79,7 @@ pub fn config(
     Ok(config)
 }
 
-fn span(written: Option<Duration>, default: Span) -> Span {
+pub fn span(written: Option<Duration>, default: Span) -> Span {
     written.map_or(default, |duration| duration.0)
 }
 

@@ -46,4 +46,7 @@ pub enum Refusal {
     Unpriced,
     CannotBlock,
     AlreadyDone,
+    /// With the cause.
+    File(String),
+    NotSandboxed,
 }

@@ -33,6 +33,18 @@ impl ToolFilter {
     }
 }
 
+/// Whether an agent's commands run under bubblewrap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sandbox {
+    #[default]
+    On,
+    Off,
+}
+
+/// Stands between an MCP server's name and its tool's.
+pub const MCP_SEPARATOR: &str = "__";
+
 const ORCHESTRATOR_TOOLS: [&str; 5] =
     ["sessions_spawn", "model_spawn", "subagents", "sessions_list", "sessions_history"];
 const MAIN_TOOLS: [&str; 3] = ["agents_list", "sessions_send", "cron"];

@@ -20,6 +20,7 @@ impl Manager {
         work.audit(caller, Action::Forgot).await?;
         work.commit().await?;
         self.store.flush_log().await?;
+        self.sweep_files().await?;
         Ok(own.len())
     }
 
@@ -37,6 +38,7 @@ impl Manager {
         work.commit().await?;
         if erased {
             self.store.flush_log().await?;
+            self.sweep_files().await?;
         }
         Ok(())
     }
@@ -50,7 +52,8 @@ impl Manager {
             }
             work.commit().await?;
         }
-        Ok(self.store.flush_log().await?)
+        self.store.flush_log().await?;
+        self.sweep_files().await
     }
 }
 

@@ -92,6 +92,9 @@ impl Work<'_> {
 
     /// Writes the final state and nothing that follows from it.
     pub(super) async fn close_run(&mut self, run: &mut Run, outcome: Outcome) -> Result<()> {
+        if outcome.cascades() {
+            self.effects.push(Effect::EndJobs(run.session));
+        }
         if outcome.status() != Status::Success {
             self.effects.push(Effect::Interrupt(run.id));
             self.drop_input(run).await?;
@@ -135,6 +138,7 @@ impl Work<'_> {
         if session.is_main() {
             return Ok(());
         }
+        self.effects.push(Effect::EndJobs(session.id));
         let config = &self.manager.config;
         let (resting_since, archived_at, next) = match session.cleanup {
             Cleanup::Keep => (Some(self.now), None, config.subagents.archive_after),

@@ -12,6 +12,7 @@ mod budget;
 mod compare;
 mod control;
 mod erasure;
+mod files;
 mod lanes;
 mod lifecycle;
 mod moderation;
@@ -33,10 +34,11 @@ pub use access::{Actor, Entrance, Pass};
 pub use budget::{Reservation, Spending};
 pub use compare::{Contestant, MAX_COMPARED};
 pub use control::{Sent, Urgency};
+pub use files::Origin;
 pub use lanes::Slot;
 pub use moderation::DefaultsChange;
 pub use platform::{Opened, Platform, Try};
-pub use spawn::{Context, Spawn, Spawned};
+pub use spawn::{Context, Sandboxing, Spawn, Spawned};
 pub use steps::{Flow, Step, Verdict};
 use tokio::sync::mpsc;
 
@@ -44,6 +46,7 @@ use crate::{
     config::Config,
     domain::{Clock, Destination, Refusal, Scope},
     store::{self, Store},
+    workspace::Workspaces,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +73,7 @@ pub struct Manager {
     pub store: Arc<Store>,
     pub platform: Arc<dyn Platform>,
     pub clock: Clock,
+    pub workspaces: Workspaces,
     lanes: Arc<lanes::Lanes>,
     alarm: timers::Alarm,
     outbox: mpsc::UnboundedSender<(Scope, Destination)>,
@@ -85,7 +89,11 @@ impl Manager {
         let (outbox, changes) = mpsc::unbounded_channel();
         let lanes = Arc::new(lanes::Lanes::new(&config));
         let alarm = timers::Alarm::default();
-        (Arc::new(Self { config, store, platform, clock, lanes, alarm, outbox }), changes)
+        let workspaces = Workspaces::new(config.clone());
+        (
+            Arc::new(Self { config, store, platform, clock, workspaces, lanes, alarm, outbox }),
+            changes,
+        )
     }
 
     /// Looks at the tables and queues what is due. A run that is still marked as running was
@@ -107,7 +115,7 @@ impl Manager {
         for (id, opening) in openings {
             tokio::spawn(self.clone().resume_opening(id, opening));
         }
-        Ok(())
+        self.sweep_files().await
     }
 
     /// Call it once the runner has stopped, so that the next start counts no crash.

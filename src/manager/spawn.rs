@@ -5,6 +5,7 @@ use crate::{
     domain::*,
     store::{NewItem, Provenance},
     text::notices,
+    workspace::File,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
@@ -14,6 +15,15 @@ pub enum Context {
     #[default]
     Isolated,
     Fork,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Sandboxing {
+    #[default]
+    Inherit,
+    Require,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +39,9 @@ pub struct Spawn {
     pub cleanup: Cleanup,
     pub context: Context,
     pub tools: Option<Vec<String>>,
+    pub sandbox: Sandboxing,
+    /// For its workspace.
+    pub files: Vec<File>,
     /// By default the parent for a tool call, and `manual_announce` for a command.
     pub audience: Option<Audience>,
 }
@@ -218,6 +231,7 @@ impl Work<'_> {
         let needs_thread = matches!(audience, Audience::Thread | Audience::Comparison);
         let status = if needs_thread { Status::Opening } else { Status::Queued };
         let run = self.start_next(&child, status).await?.ok_or(Refusal::AlreadyDone)?;
+        self.give_files(&child, requester, &request.files).await?;
         self.audit(actor.caller(), Action::Spawned(child.number)).await?;
         Ok((child, run))
     }
@@ -238,6 +252,13 @@ impl Work<'_> {
                 found.ok_or(Refusal::UnknownAgent(allowed))?
             }
         };
+        let is_inherited = matches!(actor, Actor::Model(..))
+            && config.sandbox(&parent.session.agent) == Sandbox::On;
+        if config.sandbox(&agent) == Sandbox::Off
+            && (is_inherited || request.sandbox == Sandboxing::Require)
+        {
+            return Err(Refusal::NotSandboxed.into());
+        }
         let model = request
             .model
             .as_ref()

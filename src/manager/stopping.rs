@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Actor, Manager, Pass, Result, posting::Stage, work::Work};
+use super::{
+    Actor, Manager, Pass, Result,
+    posting::Stage,
+    work::{Effect, Work},
+};
 use crate::{
     domain::*,
     text::{
@@ -180,6 +184,7 @@ impl Work<'_> {
         session: &Session,
         only_for: Option<UserId>,
     ) -> Result<usize> {
+        self.effects.extend(only_for.is_none().then_some(Effect::EndJobs(session.id)));
         let reaches = |errand: &Errand| only_for.is_none_or(|member| errand.requester == member);
         let withdrawn = self
             .withdraw(session.id, |item| item.kind != ItemKind::Context && reaches(&item.errand))

@@ -9,6 +9,8 @@ pub(super) enum Effect {
     Interrupt(RunId),
     Deliver(Destination),
     Alarm(Timestamp),
+    /// Ends the session's background commands.
+    EndJobs(SessionId),
 }
 
 pub(super) struct Work<'a> {
@@ -36,6 +38,7 @@ impl Work<'_> {
                 Effect::Interrupt(run) => manager.lanes.interrupt(run),
                 Effect::Deliver(to) => drop(manager.outbox.send((self.scope, to))),
                 Effect::Alarm(at) => manager.alarm.ring_by(at),
+                Effect::EndJobs(session) => manager.workspaces.end_jobs(session),
             }
         }
         Ok(())

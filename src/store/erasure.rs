@@ -14,6 +14,8 @@ impl Db {
             "DELETE FROM inbox WHERE session = $1",
             "DELETE FROM runs WHERE session = $1",
             "DELETE FROM sessions WHERE id = $1",
+            "DELETE FROM files WHERE session = $1",
+            "INSERT INTO files (session, path, erased) VALUES ($1, '', TRUE)",
         ] {
             execute!(self, sql, id)?;
         }
@@ -47,6 +49,7 @@ impl Db {
             "UPDATE inbox SET input = NULL, holds = NULL
              WHERE scope = $1 AND requester = $2 AND (input IS NOT NULL OR holds IS NOT NULL)",
             "DELETE FROM outbox WHERE scope = $1 AND requester = $2",
+            "UPDATE files SET erased = TRUE WHERE scope = $1 AND member = $2",
         ] {
             execute!(self, sql, scope, member)?;
         }
@@ -73,6 +76,7 @@ impl Db {
             message
         )?;
         self.erase_quotes(scope, quoting, |quote| quote.message == message).await?;
+        execute!(self, "UPDATE files SET erased = TRUE WHERE message = $1", message)?;
         let erased: Vec<(SessionId, EntryId)> = query!(self, fetch_all,
             "UPDATE entries SET entry = $2, message = NULL, quoted_member = NULL, quoted_message = NULL
              WHERE message = $1 RETURNING session, id",

@@ -26,6 +26,7 @@ mod codec;
 mod entries;
 mod erasure;
 mod file;
+mod files;
 mod health;
 mod inbox;
 mod outbox;

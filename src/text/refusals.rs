@@ -26,6 +26,8 @@ pub fn refusal(refusal: &Refusal) -> String {
         Archived => "That sub-agent is archived and takes no messages. `/focus` restores it, and `/subagents log` shows what it said.".into(),
         EmptyText => "The task or message is empty. Say what should be done.".into(),
         TextTooLong => format!("The task or message is over {MAX_TASK_CHARS} characters. Shorten it."),
+        File(cause) => format!("The file cannot be saved: {cause}."),
+        NotSandboxed => "That agent is not sandboxed, and this spawn needs one that is. Choose another agent.".into(),
         UnknownAgent(allowed) => format!("That agent is not available here. Choose from {}.", codes(allowed)),
         UnknownModel(offered) => format!("That model is not available. Choose from {}.", codes(offered)),
         ModelCount => "Name 2 to 10 models, with commas between them.".into(),

@@ -11,7 +11,7 @@ pub struct AgentsList {}
 impl Tool for AgentsList {
     const NAME: &str = "agents_list";
 
-    async fn run(self, Call { manager, actor }: Call<'_>) -> Result {
+    async fn run(self, Call { manager, actor, .. }: Call<'_>) -> Result {
         Ok(json!({ "agents": manager.agents_for(actor), "models": manager.models_for(actor.pass()) }).into())
     }
 }

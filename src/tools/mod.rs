@@ -19,6 +19,7 @@ use crate::{
     manager::{self, Actor, Manager, Step},
     model::ToolSpec,
     text::refusals,
+    workspace::{self, Workspace},
 };
 
 /// Further calls in one model message are refused.
@@ -53,10 +54,17 @@ impl From<manager::Error> for Fault {
             ),
             manager::Error::Refused(
                 refusal @ (UnknownAgent(_) | TooDeep | TooManyChildren(_) | TooManyBindings(_)
-                | BindingsOff | ThreadSpawnsOff | NotYours | ModeratorsOnly | Sealed),
+                | BindingsOff | ThreadSpawnsOff | NotYours | ModeratorsOnly | Sealed
+                | NotSandboxed),
             ) => Self::Forbidden(refusals::refusal(&refusal)),
             manager::Error::Refused(refusal) => Self::Error(refusals::refusal(&refusal)),
         }
+    }
+}
+
+impl From<workspace::Error> for Fault {
+    fn from(error: workspace::Error) -> Self {
+        Self::Error(format!("That failed: {error}."))
     }
 }
 
@@ -71,6 +79,13 @@ fn mend<T>(advice: &str) -> Result<T> {
 struct Call<'a> {
     manager: &'a Manager,
     actor: Actor<'a>,
+    step: &'a Step,
+}
+
+impl Call<'_> {
+    async fn workspace(self) -> Result<Workspace> {
+        Ok(self.manager.workspaces.open(&self.step.session).await?)
+    }
 }
 
 /// A call may be repeated after a crash, and must then have no further effect.
@@ -236,7 +251,7 @@ impl Toolbox {
             }
         };
         let actor = Actor::Model(step, Source::Call(entry, place));
-        (tool.run)(Call { manager: &self.manager, actor }, arguments).await
+        (tool.run)(Call { manager: &self.manager, actor, step }, arguments).await
     }
 }
 

@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 use super::{Call, Result, Tool, given, mend};
 use crate::{
     domain::*,
-    manager::{Context, Spawn},
+    manager::{Context, Sandboxing, Spawn},
     text::plain::some_of,
+    workspace::{File, LARGEST_FILE},
 };
 
 const DELIVERY_PARAMETERS: [&str; 6] =
     ["target", "channel", "to", "threadId", "replyTo", "transport"];
 const MOST_TOOL_PATTERNS: usize = 100;
+const MOST_FILES: usize = 50;
 
 /// Start a sub-agent on a task in the background. Returns at once; its result is sent to you when it ends.
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +38,9 @@ pub struct SessionsSpawn {
     context: Option<Context>,
     /// Limit it to these tools.
     tools: Option<Vec<String>>,
+    /// Files of your workspace to copy to its own.
+    files: Option<Vec<String>>,
+    sandbox: Option<Sandboxing>,
     /// Who gets the result: you (default), the chat, or no one.
     announce: Option<Announce>,
 }
@@ -88,6 +93,8 @@ impl Tool for SessionsSpawn {
             cleanup: self.cleanup.unwrap_or_default(),
             context: self.context.unwrap_or_default(),
             tools: self.tools,
+            sandbox: self.sandbox.unwrap_or_default(),
+            files: copies(call, self.files.unwrap_or_default()).await?,
             audience: self.announce.map(|announce| match announce {
                 Announce::Parent => Audience::Parent,
                 Announce::Direct => Audience::Direct,
@@ -106,4 +113,21 @@ impl Tool for SessionsSpawn {
         }
         Ok(result.into())
     }
+}
+
+async fn copies(call: Call<'_>, paths: Vec<String>) -> Result<Vec<File>> {
+    let (mut files, mut total) = (Vec::new(), 0);
+    for path in paths {
+        let bytes = match call.workspace().await?.read(&path).await {
+            Ok(bytes) => bytes,
+            Err(error) => return mend(&format!("Cannot copy {path:.200}: {error}.")),
+        };
+        total += bytes.len() as u64;
+        if files.len() >= MOST_FILES || total > LARGEST_FILE {
+            let size = LARGEST_FILE >> 20;
+            return mend(&format!("`files` takes {MOST_FILES} files and {size} MB at most."));
+        }
+        files.push(File { path, bytes });
+    }
+    Ok(files)
 }
