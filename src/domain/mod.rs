@@ -12,6 +12,8 @@ mod refusal;
 mod run;
 mod session;
 mod spending;
+#[cfg(test)]
+mod tests;
 mod time;
 mod tools;
 mod transcript;

@@ -178,7 +178,10 @@ pub fn parse_dollars(typed: &str) -> Option<Money> {
 /// A separator must have three digits after it, so that a decimal comma is refused and not misread.
 fn parse_amount(typed: &str) -> Option<f64> {
     let whole = typed.trim().split('.').next()?;
-    let is_grouped = whole.split([',', '_', ' ']).skip(1).all(|group| group.len() == 3);
+    let is_grouped = whole
+        .split([',', '_', ' '])
+        .skip(1)
+        .all(|group| group.len() == 3 && !whole.starts_with('0'));
     let amount: f64 = typed.replace([',', '_', ' '], "").parse().ok()?;
     (is_grouped && amount.is_finite() && amount >= 0.0).then_some(amount)
 }

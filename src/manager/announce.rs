@@ -186,17 +186,24 @@ impl Work<'_> {
         run: &Run,
         held: Vec<Held>,
     ) -> Result<()> {
-        for held in held.iter().filter(|held| !held.unread) {
-            if run.is_answered() || held.kind == ItemKind::Finding {
+        for held in
+            held.iter().filter(|held| held.kind != ItemKind::Finding && held.read_by.is_some())
+        {
+            if run.is_answered() {
                 self.db.release_hold(held.id).await?;
             } else if held.read_by == Some(run.id) && run.outcome != Some(Outcome::Silence) {
                 self.post_held(held).await?;
             }
         }
-        let mut holders =
-            if session.is_main() { Vec::new() } else { self.db.holders(run.errand.task).await? };
-        holders.extend((!held.is_empty()).then_some(session.id));
-        for holder in holders {
+        if !held.is_empty() {
+            self.release_held(session.id).await?;
+        }
+        if session.is_main() { Ok(()) } else { self.release_task(run.errand.task).await }
+    }
+
+    /// For when a task has one child fewer that may yet report.
+    pub(super) async fn release_task(&mut self, task: TaskId) -> Result<()> {
+        for holder in self.db.holders(task).await? {
             self.release_held(holder).await?;
         }
         Ok(())
@@ -207,7 +214,12 @@ impl Work<'_> {
         let all = self.db.held_results(holder).await?;
         let reader = self.db.active_run(holder).await?.map(|run| run.id);
         let is_pending = |held: &Held| held.unread || (reader.is_some() && held.read_by == reader);
-        for held in all.iter().filter(|held| held.kind != ItemKind::Finding) {
+        for held in all.iter().filter(|held| !is_pending(held)) {
+            // The run that it was for has ended, and its own announce speaks for it.
+            if held.kind == ItemKind::Finding {
+                self.db.release_hold(held.id).await?;
+                continue;
+            }
             let runs = self.db.active_runs_of(held.task).await?;
             let more_coming = all.iter().any(|other| other.task == held.task && is_pending(other))
                 || runs

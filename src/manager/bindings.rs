@@ -204,10 +204,7 @@ impl Work<'_> {
             Audience::Parent => self.wake_parent(&run, &[Audience::Parent, Audience::Call]).await?,
             _ => {}
         }
-        for holder in self.db.holders(run.errand.task).await? {
-            self.release_held(holder).await?;
-        }
-        Ok(())
+        self.release_task(run.errand.task).await
     }
 
     pub(super) async fn bind(

@@ -21,7 +21,7 @@ pub(super) struct Ticket {
     pub run: RunId,
     pub scope: Scope,
     lane: Lane,
-    requester: UserId,
+    pub requester: UserId,
     /// The most slots that its requester may hold.
     share: Option<u32>,
     alone: bool,

@@ -24,6 +24,8 @@ mod spawn;
 mod steps;
 mod stopping;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod views;
 mod work;

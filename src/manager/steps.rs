@@ -86,6 +86,7 @@ impl Manager {
         work.read_inbox(&mut run, &mut lines).await?;
         work.db.save_run(&run).await?;
         if run.errand.task != task.id {
+            work.release_task(task.id).await?;
             task = work.db.task(run.errand.task).await?;
         }
         let mut pinned = Vec::new();

@@ -244,6 +244,7 @@ impl Work<'_> {
         if let Some(mut run) = run {
             self.close_run(&mut run, Outcome::Killed).await?;
             self.post_result(session, &run, Form::Nothing).await?;
+            self.release_task(run.errand.task).await?;
         }
         if let Some(binding) = binding {
             self.db.delete_binding(binding.thread).await?;

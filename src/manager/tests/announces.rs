@@ -1,0 +1,294 @@
+//! Where each result goes, step by step.
+
+use super::*;
+
+const NESTED: &str = "[agents.defaults.subagents]\nmax_spawn_depth = 3\n[limits.member]\nslots = 8";
+
+impl Stage {
+    async fn next(&self) -> Working {
+        self.claim().await.expect("a run to be queued")
+    }
+
+    async fn finish(&self, working: Working, outcome: Outcome) {
+        assert!(self.answer(working, outcome).await.is_none());
+    }
+
+    async fn child_of(&self, parent: &Working, request: Spawn) -> Working {
+        self.manager.spawn(parent.actor(), request).await.unwrap();
+        self.next().await
+    }
+
+    /// Children of a main session whose own run has ended.
+    async fn delegated<const N: usize>(&self) -> [Working; N] {
+        self.mention(ALICE, GENERAL).await;
+        let (main, mut children) = (self.next().await, Vec::new());
+        for _ in 0..N {
+            children.push(self.child_of(&main, task("Work")).await);
+        }
+        self.finish(main, said("Started")).await;
+        children.try_into().ok().unwrap()
+    }
+
+    async fn assert_idle(&self) {
+        assert!(self.claim().await.is_none());
+    }
+
+    async fn focus_in(&self, working: &Working, chat: Chat) {
+        let (pass, target) =
+            (self.pass(MODERATOR, chat).await, working.step.session.id.to_string());
+        self.manager.focus(&pass, &target, Placement::Here, Exposure::Confirmed).await.unwrap();
+    }
+
+    async fn kill(&self, working: Working) {
+        let pass = self.pass(ALICE, GENERAL).await;
+        self.manager
+            .kill(Actor::Member(&pass), &working.step.session.id.to_string())
+            .await
+            .unwrap();
+    }
+
+    async fn main_reads(&self) -> Vec<(Purpose, Option<Outcome>)> {
+        self.mention(ALICE, GENERAL).await;
+        self.next()
+            .await
+            .reports()
+            .into_iter()
+            .map(|report| (report.purpose, report.outcome.clone()))
+            .collect()
+    }
+}
+
+#[tokio::test]
+async fn a_told_result_is_not_posted_again() {
+    let stage = Stage::new("").await;
+    let [child] = stage.delegated().await;
+    stage.finish(child, said("raw")).await;
+    let main = stage.next().await;
+    assert_eq!((main.reports()[0].purpose, main.step.run.errand.chat), (Purpose::Tell, GENERAL.id));
+    stage.finish(main, said("told")).await;
+    assert_eq!((stage.posted("raw").await, stage.posted("told").await), (vec![], vec![GENERAL.id]));
+}
+
+#[tokio::test]
+async fn a_parent_that_fails_to_tell_has_the_result_posted_in_its_place() {
+    let stage = Stage::new("").await;
+    let [first, _second] = stage.delegated().await;
+    stage.finish(first, said("raw")).await;
+    stage.fail(stage.next().await).await;
+    assert_eq!(
+        (stage.posted("raw").await, stage.posted("could not answer").await),
+        (vec![GENERAL.id], vec![])
+    );
+}
+
+#[tokio::test]
+async fn a_failure_to_answer_a_member_is_posted_beside_the_result() {
+    let stage = Stage::new("").await;
+    let [child] = stage.delegated().await;
+    stage.mention(ALICE, GENERAL).await;
+    let main = stage.next().await;
+    stage.finish(child, said("raw")).await;
+    stage.fail(main).await;
+    assert_eq!(
+        (stage.posted("raw").await, stage.posted("could not answer").await),
+        (vec![], vec![GENERAL.id])
+    );
+    assert_eq!(stage.next().await.reports().len(), 1);
+}
+
+#[tokio::test]
+async fn silence_holds_a_result_only_while_more_is_coming() {
+    let stage = Stage::new("").await;
+    let [first, second, third] = stage.delegated().await;
+    stage.finish(first, said("one")).await;
+    stage.finish(stage.next().await, Outcome::Silence).await;
+    stage.finish(second, said("two")).await;
+    let main = stage.next().await;
+    stage.kill(third).await;
+    assert_eq!(stage.posted("one").await, []);
+    stage.finish(main, Outcome::Silence).await;
+    assert_eq!((stage.posted("one").await.len(), stage.posted("two").await.len()), (1, 1));
+    assert_eq!(stage.posted("killed").await, [GENERAL.id]);
+    stage.assert_idle().await;
+}
+
+#[tokio::test]
+async fn a_last_child_that_skips_its_announce_frees_what_was_held() {
+    let stage = Stage::new("").await;
+    let [first, second] = stage.delegated().await;
+    stage.finish(first, said("one")).await;
+    stage.finish(stage.next().await, Outcome::Silence).await;
+    assert_eq!(stage.posted("one").await, []);
+    stage.finish(second, Outcome::Silence).await;
+    assert_eq!(stage.posted("one").await, [GENERAL.id]);
+    stage.assert_idle().await;
+}
+
+#[tokio::test]
+async fn what_is_told_later_covers_what_was_held() {
+    let stage = Stage::new("").await;
+    let [first, second] = stage.delegated().await;
+    stage.finish(first, said("one")).await;
+    let main = stage.next().await;
+    stage.finish(second, said("two")).await;
+    stage.finish(main, Outcome::Silence).await;
+    stage.finish(stage.next().await, said("both")).await;
+    assert_eq!((stage.posted("one").await, stage.posted("two").await), (vec![], vec![]));
+}
+
+#[tokio::test]
+async fn a_direct_or_thread_result_leaves_the_parent_a_note_and_wakes_no_one() {
+    let stage = Stage::new("").await;
+    let pass = stage.pass(ALICE, GENERAL).await;
+    for (thread, audience) in
+        [(None, None), (Some(Mode::Session), None), (None, Some(Audience::Nobody))]
+    {
+        let spawned = stage
+            .manager
+            .spawn(Actor::Member(&pass), Spawn { thread, audience, ..task("Work") })
+            .await
+            .unwrap();
+        let text = spawned.run.id.to_string();
+        stage.finish(stage.next().await, said(&text)).await;
+        assert_eq!(
+            stage.posted(&text).await,
+            Vec::from_iter(audience.is_none().then_some(spawned.session.home.id))
+        );
+        stage.assert_idle().await;
+    }
+    assert_eq!(stage.posted("open_thread").await, [GENERAL.id]);
+    assert_eq!(
+        Vec::from_iter(stage.main_reads().await.into_iter().map(|(purpose, _)| purpose)),
+        [Purpose::Note; 2]
+    );
+}
+
+#[tokio::test]
+async fn an_orchestrator_wakes_once_all_its_children_have_ended() {
+    let stage = Stage::new(NESTED).await;
+    let [lead] = stage.delegated().await;
+    let (first, second) =
+        (stage.child_of(&lead, task("A")).await, stage.child_of(&lead, task("B")).await);
+    stage.finish(lead, said("interim")).await;
+    stage.finish(first, said("one")).await;
+    stage.assert_idle().await;
+    stage.kill(second).await;
+    let lead = stage.next().await;
+    assert_eq!(
+        Vec::from_iter(lead.reports().iter().map(|report| report.status)),
+        [Status::Success, Status::Killed]
+    );
+    stage.finish(lead, said("final")).await;
+    let main = stage.next().await;
+    assert_eq!(
+        Vec::from_iter(main.reports().iter().map(|report| report.outcome.clone())),
+        [Some(said("final"))]
+    );
+    assert_eq!(
+        (stage.posted("one").await, stage.posted("killed").await),
+        (vec![], vec![GENERAL.id])
+    );
+}
+
+#[tokio::test]
+async fn results_of_a_failed_orchestrator_go_to_its_parent() {
+    let stage = Stage::new(NESTED).await;
+    let [top] = stage.delegated().await;
+    let lead = stage.child_of(&top, task("Lead")).await;
+    let (early, late) =
+        (stage.child_of(&lead, task("A")).await, stage.child_of(&lead, task("B")).await);
+    stage.finish(early, said("early")).await;
+    stage.fail(lead).await;
+    stage.finish(late, said("late")).await;
+    let top = stage.answer(top, said("too soon")).await.unwrap();
+    let outcomes: Vec<_> =
+        top.reports().iter().map(|report| report.outcome.clone().unwrap()).collect();
+    assert_eq!(outcomes[1..], [said("early"), said("late")]);
+    stage.assert_idle().await;
+}
+
+#[tokio::test]
+async fn a_later_run_does_not_get_an_earlier_runs_findings() {
+    let stage = Stage::new(NESTED).await;
+    let [lead] = stage.delegated().await;
+    let (child, target) =
+        (stage.child_of(&lead, task("A")).await, lead.step.session.id.to_string());
+    stage.fail(lead).await;
+    stage.finish(stage.next().await, said("It failed")).await;
+    let pass = stage.pass(ALICE, GENERAL).await;
+    stage
+        .manager
+        .send(Actor::Member(&pass), &target, "Something else", Urgency::InTurn)
+        .await
+        .unwrap();
+    let lead = stage.next().await;
+    stage.finish(child, said("stale")).await;
+    stage.finish(lead, said("other")).await;
+    assert!(
+        stage.next().await.reports().iter().any(|report| report.outcome == Some(said("stale")))
+    );
+}
+
+#[tokio::test]
+async fn a_bound_orchestrator_tells_results_in_its_thread() {
+    let stage = Stage::new(NESTED).await;
+    let ([lead], home) = (stage.delegated().await, thread(false));
+    let child = stage.child_of(&lead, task("A")).await;
+    stage.focus_in(&lead, home).await;
+    stage.finish(lead, said("interim")).await;
+    stage.finish(child, said("raw")).await;
+    stage.finish(stage.next().await, said("told")).await;
+    assert_eq!(
+        (stage.posted("interim").await, stage.posted("told").await),
+        (vec![home.id], vec![home.id])
+    );
+}
+
+#[tokio::test]
+async fn an_orchestrator_that_is_bound_while_it_waits_still_wakes() {
+    let stage = Stage::new(NESTED).await;
+    let ([lead], home) = (stage.delegated().await, thread(false));
+    let (child, target) =
+        (stage.child_of(&lead, task("A")).await, lead.step.session.id.to_string());
+    stage.finish(lead, said("interim")).await;
+    let pass = stage.pass(MODERATOR, home).await;
+    stage.manager.focus(&pass, &target, Placement::Here, Exposure::Confirmed).await.unwrap();
+    stage.finish(child, said("raw")).await;
+    assert_eq!(stage.next().await.reports()[0].purpose, Purpose::BuildOn);
+}
+
+#[tokio::test]
+async fn nothing_but_a_status_leaves_a_narrower_chat() {
+    let stage = Stage::new(NESTED).await;
+    let ([lead], private) = (stage.delegated().await, thread(true));
+    stage.focus_in(&lead, private).await;
+    let child = stage.child_of(&lead, task("A")).await;
+    stage.finish(lead, said("secret one")).await;
+    stage.manager.unfocus(&stage.pass(MODERATOR, private).await).await.unwrap();
+    stage.finish(child, said("secret two")).await;
+    assert_eq!(stage.posted("secret").await, [private.id; 2]);
+    stage.assert_idle().await;
+    assert_eq!(stage.main_reads().await, [(Purpose::Note, None), (Purpose::Note, None)]);
+}
+
+#[tokio::test]
+async fn the_first_source_that_is_set_chooses_the_model() {
+    let agent =
+        "[[agents.list]]\nid = 'main'\nsubagents = { model = 'mock/c', thinking = 'low' }\n";
+    let defaults = "[agents.defaults.subagents]\nmodel = 'mock/b'\nthinking = 'minimal'\n";
+    let cases = [
+        (format!("{defaults}{agent}"), Some("d"), "mock/d", Thinking::Low),
+        (format!("{defaults}{agent}"), None, "mock/c", Thinking::Low),
+        (defaults.to_owned(), None, "mock/b", Thinking::Minimal),
+        (String::new(), None, "mock/a", Thinking::Off),
+    ];
+    for (settings, asked, model, thinking) in cases {
+        let stage = Stage::new(&settings).await;
+        let (pass, request) = (
+            stage.pass(ALICE, GENERAL).await,
+            Spawn { model: asked.map(Into::into), ..task("Work") },
+        );
+        let choice = stage.manager.spawn(Actor::Member(&pass), request).await.unwrap().run.choice;
+        assert_eq!(choice, Choice { model: ModelRef(model.into()), thinking });
+    }
+}

@@ -1,0 +1,203 @@
+//! The manager on its own: a test plays the runner, and reads the outbox in place of Discord.
+
+mod announces;
+mod property;
+
+use std::{
+    num::NonZeroU64,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use sqlx::{SqlitePool, sqlite::SqliteConnectOptions};
+
+use super::*;
+use crate::{config::Environment, domain::*};
+
+const SERVER: Scope = Scope::Server(ServerId(id(1)));
+const GENERAL: Chat = Chat { id: ChatId(id(2)), scope: SERVER, kind: ChatKind::Channel };
+const ALICE: UserId = UserId(id(10));
+const BOB: UserId = UserId(id(11));
+const MODERATOR: UserId = UserId(id(12));
+
+const fn id(number: u64) -> NonZeroU64 {
+    NonZeroU64::new(number).unwrap()
+}
+
+fn fresh() -> NonZeroU64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1000);
+    id(NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+fn thread(private: bool) -> Chat {
+    let kind = ChatKind::Thread { parent: GENERAL.id, private, opener: None };
+    Chat { id: ChatId(fresh()), scope: SERVER, kind }
+}
+
+/// Everyone can view every chat.
+struct OpenServer;
+
+#[async_trait::async_trait]
+impl Platform for OpenServer {
+    fn owners(&self) -> &[UserId] {
+        &[]
+    }
+
+    async fn owner_manages(&self, _: ServerId) -> bool {
+        true
+    }
+
+    async fn standing(&self, member: &Member, _: &Chat) -> Standing {
+        if member.id == MODERATOR { Standing::Moderator } else { Standing::Viewer }
+    }
+
+    fn moderates(&self, member: &Member, _: ServerId) -> bool {
+        member.id == MODERATOR
+    }
+
+    fn reaches(&self, from: &Chat, to: &Chat) -> bool {
+        from.id == to.id || !from.is_private_thread()
+    }
+
+    fn reads_all_messages(&self) -> bool {
+        true
+    }
+
+    fn is_caught_up(&self, _: Scope, _: ChatId) -> bool {
+        true
+    }
+
+    fn check_thread(&self, _: &Caller) -> std::result::Result<(), ThreadFault> {
+        Ok(())
+    }
+
+    async fn open_thread(&self, _: &Opening, _: Try) -> std::result::Result<Opened, ThreadFault> {
+        Ok(Opened::Thread(thread(false)))
+    }
+
+    async fn show_typing(&self, _: ChatId) {}
+}
+
+/// A run in its slot.
+struct Working {
+    slot: Slot,
+    step: Step,
+}
+
+impl Working {
+    /// As a new tool call of its model.
+    fn actor(&self) -> Actor<'_> {
+        Actor::Model(&self.step, Source::Call(EntryId(fresh().get() as i64), 0))
+    }
+
+    /// The reports that its model is given.
+    fn reports(&self) -> Vec<&Report> {
+        let reports = self.step.lines.iter().filter_map(|line| match &line.entry {
+            Entry::Input(Input::Report(report)) => Some(&**report),
+            _ => None,
+        });
+        reports.collect()
+    }
+}
+
+struct Stage {
+    manager: Arc<Manager>,
+    tables: SqlitePool,
+    _folder: tempfile::TempDir,
+}
+
+impl Stage {
+    async fn new(settings: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let models = "data_dir = '.'\n[models.providers.mock]\napi = 'openai-completions'\n\
+            base_url = 'http://127.0.0.1:1'\nmodels = [{ id = 'a' }, { id = 'b' }, { id = 'c' }, { id = 'd' }]\n";
+        let config =
+            Config::parse(&format!("{models}{settings}"), folder.path(), &Environment::default())
+                .unwrap();
+        let store = Store::open(&config.database).await.unwrap();
+        let options = SqliteConnectOptions::new().filename(&config.database).read_only(true);
+        let (manager, _) =
+            Manager::new(config.into(), store.into(), Arc::new(OpenServer), Clock::default());
+        Self { manager, tables: SqlitePool::connect_lazy_with(options), _folder: folder }
+    }
+
+    fn caller(member: UserId, chat: Chat) -> Caller {
+        Caller {
+            member: Member {
+                id: member,
+                name: "member".into(),
+                roles: Vec::new(),
+                timed_out_until: None,
+            },
+            chat,
+        }
+    }
+
+    async fn pass(&self, member: UserId, chat: Chat) -> Pass {
+        self.manager.admit(Self::caller(member, chat), Entrance::Use).await.unwrap()
+    }
+
+    async fn mention(&self, member: UserId, chat: Chat) {
+        let message = Incoming {
+            id: MessageId(fresh()),
+            from: Self::caller(member, chat),
+            text: "Hello".into(),
+            replying_to: None,
+            addressee: Addressee::Bot,
+            arrival: Arrival::Live,
+        };
+        self.manager.receive(vec![message]).await.unwrap();
+    }
+
+    /// The next run whose turn it is, if any.
+    async fn claim(&self) -> Option<Working> {
+        loop {
+            let mut slot = self.manager.free_slot()?;
+            if let Some(step) = self.manager.next_step(&mut slot).await.unwrap() {
+                return Some(Working { slot, step });
+            }
+        }
+    }
+
+    /// Has the run's model answer. Gives the run back if it has another step to take.
+    async fn answer(
+        &self,
+        Working { mut slot, step }: Working,
+        outcome: Outcome,
+    ) -> Option<Working> {
+        let (model, tokens) =
+            (step.run.choice.model.clone(), Tokens { input: 100, cached: 0, output: 10 });
+        let reservation =
+            self.manager.reserve(&step, &model, tokens, Spending::Step).await.unwrap()?;
+        let reply = Reply { model, text: "…".into(), calls: Vec::new(), native: None };
+        let flow = self
+            .manager
+            .store_reply(&step, (reservation, tokens), reply, Verdict::Answers(outcome))
+            .await;
+        if flow.unwrap() == Flow::Leave {
+            return None;
+        }
+        let step = self.manager.next_step(&mut slot).await.unwrap()?;
+        Some(Working { slot, step })
+    }
+
+    async fn fail(&self, working: Working) {
+        self.manager.fail(&working.slot, Failure::Model(ModelFault::Unavailable)).await.unwrap();
+    }
+
+    /// The chat of each post that holds `text`.
+    async fn posted(&self, text: &str) -> Vec<ChatId> {
+        let sql = "SELECT destination FROM outbox WHERE INSTR(post, $1) > 0 ORDER BY id";
+        sqlx::query_scalar(sql).bind(text).fetch_all(&self.tables).await.unwrap()
+    }
+}
+
+fn task(text: &str) -> Spawn {
+    Spawn { task: text.into(), ..Spawn::default() }
+}
+
+fn said(text: &str) -> Outcome {
+    Outcome::Answer(text.into())
+}
