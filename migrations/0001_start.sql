@@ -199,6 +199,37 @@ CREATE INDEX files_member ON files (scope, member);
 CREATE INDEX files_message ON files (message) WHERE message IS NOT NULL;
 CREATE INDEX files_erased ON files (session) WHERE erased;
 
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    scope INTEGER NOT NULL,
+    session TEXT NOT NULL,
+    run TEXT NOT NULL,
+    requester INTEGER NOT NULL,
+    call TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    concern TEXT NOT NULL,
+    -- Null while it is open.
+    decision TEXT,
+    lapses_at INTEGER,
+    post INTEGER
+);
+CREATE INDEX approvals_session ON approvals (session);
+CREATE INDEX approvals_lapse ON approvals (lapses_at) WHERE decision IS NULL AND lapses_at IS NOT NULL;
+
+-- Tool calls with side effects that have begun, by their reply and their place in it.
+CREATE TABLE started_calls (
+    session TEXT NOT NULL,
+    entry INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    PRIMARY KEY (session, entry, place)
+) WITHOUT ROWID;
+
+-- Sessions that have read the web, with the reply whose call first did.
+CREATE TABLE web_readers (
+    session TEXT PRIMARY KEY,
+    since INTEGER NOT NULL
+) WITHOUT ROWID;
+
 CREATE TABLE bindings (
     thread INTEGER PRIMARY KEY,
     session TEXT NOT NULL UNIQUE,

@@ -2,14 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt};
 
-/// A shorter "secret" is a placeholder for a server that needs none, and would blot out ordinary words.
-const SHORTEST_SECRET: usize = 8;
+use crate::text::secrets::redact;
 
-pub fn start(mut secrets: Vec<SecretString>) {
-    secrets.retain(|secret| secret.expose_secret().len() >= SHORTEST_SECRET);
+pub fn start(secrets: Vec<SecretString>) {
     let secrets: &'static [SecretString] = secrets.leak();
     let wanted =
         EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy();
@@ -28,11 +26,7 @@ struct Redacting(&'static [SecretString]);
 
 impl Write for Redacting {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let text = String::from_utf8_lossy(line).into_owned();
-        let text = self
-            .0
-            .iter()
-            .fold(text, |text, secret| text.replace(secret.expose_secret(), "[secret]"));
+        let text = redact(String::from_utf8_lossy(line).into_owned(), self.0);
         // A log that cannot be written is no reason to stop.
         io::stderr().write_all(text.as_bytes()).ok();
         Ok(line.len())

@@ -8,7 +8,10 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, Environment};
+use crate::{
+    config::{Config, Environment},
+    workspace,
+};
 
 #[derive(Parser)]
 #[command(name = "subthread", version, about)]
@@ -31,6 +34,9 @@ enum Command {
     },
     /// Copy the database to a new file, also while the bot runs
     Backup { file: PathBuf },
+    /// The bot runs this itself, to read a PDF or a web page where a crash does no harm
+    #[command(hide = true)]
+    Extract { format: workspace::Format },
 }
 
 pub fn main() -> ExitCode {
@@ -48,21 +54,19 @@ fn execute(arguments: Arguments) -> anyhow::Result<()> {
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider().install_default().ok();
     let file = arguments.config.as_deref();
-    let environment = Environment::load(file)?;
+    let config = || anyhow::Ok(Config::load(file, &Environment::load(file)?)?);
     // One thread is enough: the bot waits on networks, and the database and the gateway have their own.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         match arguments.command.unwrap_or(Command::Run) {
             Command::Run => {
+                let environment = Environment::load(file)?;
                 let token = environment.discord_token()?;
                 run::run(Config::load(file, &environment)?, token).await
             }
-            Command::Export { session } => {
-                data::export(&Config::load(file, &environment)?, &session).await
-            }
-            Command::Backup { file: target } => {
-                data::backup(&Config::load(file, &environment)?, &target).await
-            }
+            Command::Export { session } => data::export(&config()?, &session).await,
+            Command::Backup { file: target } => data::backup(&config()?, &target).await,
+            Command::Extract { format } => workspace::serve_extraction(format),
         }
     });
     runtime.shutdown_background();

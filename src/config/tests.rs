@@ -19,7 +19,8 @@ fn parse(text: &str) -> Result<Config, String> {
 fn the_example_loads_and_shows_the_defaults() {
     let defaults = parse(EXAMPLE).unwrap();
     let all = parse(&EXAMPLE.replace("\n# ", "\n")).unwrap();
-    let shown = |c: &Config| format!("{:?}", (&c.limits, &c.runs, c.discord.thread_bindings));
+    let shown =
+        |c: &Config| format!("{:?}", (&c.limits, &c.runs, c.tools.exec, c.discord.thread_bindings));
     assert_eq!(shown(&all), shown(&defaults));
     assert_eq!(all.database, Path::new("/etc/bot/data/subthread.db"));
     assert_eq!(all.agents[0].dir, Path::new("/etc/bot/data/agents/main"));
@@ -90,6 +91,10 @@ fn a_mistake_is_named_with_its_line_and_its_fix() {
         ("database_url = 'postgres://db'", 1, "expected a SQLite file"),
         ("\n[models.providers.x]\napi = 'openai-responses'", 2, "needs `base_url`"),
         ("\n\nretention = off", 3, "not valid TOML"),
+        ("\n[tools.mcp.a]\nargs = ['x']", 2, "either `command`"),
+        ("[tools.mcp.a__b]\ncommand = 'x'", 1, "have no `__`"),
+        ("[tools.mcp.a]\ncommand = 'x'\nenv.B = '$UNSET'", 3, "is not set"),
+        ("[tools.web_search]\nprovider = 'brave'", 1, "BRAVE_API_KEY"),
         (&priced, 5, "every model needs a price"),
     ] {
         let error = parse(text).unwrap_err();

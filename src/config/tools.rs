@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use url::Url;
 
 use super::{
@@ -184,7 +184,6 @@ impl file::Tools {
             mcp.insert(name.clone(), reader.mcp(&name, entry)?);
         }
         let web_search = self.web_search.map(|entry| reader.search(entry)).transpose()?;
-        reader.secrets.retain(|secret| !secret.expose_secret().is_empty());
         let exec = self.exec;
         Ok(Tools {
             ask: self.ask,

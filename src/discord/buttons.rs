@@ -9,7 +9,7 @@ use super::{
 use crate::{
     domain::*,
     manager::{Actor, Entrance, Manager, Pass, Result},
-    text::{listings, replies},
+    text::{approvals, listings, replies},
 };
 
 pub const MOST_LOGGED: u32 = 200;
@@ -60,6 +60,10 @@ async fn act(manager: &Manager, pass: Pass, button: Button) -> Result<Answer> {
         Button::Release(thread, _) => {
             replies::released(manager.release(&pass, Some(thread), None).await?)
         }
+        Button::Decide(approval, decision) => manager
+            .decide(&pass, approval, decision)
+            .await
+            .map(|()| approvals::receipt(decision))?,
         Button::Forget => replies::forgotten(manager.forget(&pass).await?),
         Button::Page(listing, page) => list(manager, &pass, listing, page.min(LAST_PAGE)).await?,
         Button::Transcript(session) => return transcript(manager, &pass, session).await,

@@ -140,6 +140,11 @@ impl Server {
         found.filter(|permissions| permissions.view_channel()).unwrap_or_default()
     }
 
+    pub fn is_public(&self, chat: &Chat) -> bool {
+        !chat.is_private_thread()
+            && self.channel(chat).is_some_and(|channel| self.roles.is_public(&channel.overwrites))
+    }
+
     pub fn reaches(&self, from: &Chat, to: &Chat) -> bool {
         match (self.channel(from), self.channel(to)) {
             _ if from.is_private_thread() => false,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use serenity::all::{ButtonStyle, CreateActionRow, CreateButton, MessageFlags};
 
 use crate::{
-    domain::{Button, Post},
+    domain::{Button, Decision, Post},
     text::notices::button_label,
 };
 
@@ -39,6 +39,7 @@ fn button(button: &Button) -> CreateButton {
     let style = match button {
         Button::Forget | Button::Expose(..) => ButtonStyle::Danger,
         Button::Resume(_) | Button::Retry(_) | Button::Continue(_) => ButtonStyle::Primary,
+        Button::Decide(_, Decision::Allow) => ButtonStyle::Success,
         _ => ButtonStyle::Secondary,
     };
     CreateButton::new(json!(button).to_string()).label(button_label(button)).style(style)

@@ -92,4 +92,13 @@ impl Roles {
         (open_to_all && from.iter().all(|&(_, allows)| allows))
             || (denies_no_more && allows_no_less)
     }
+
+    /// Whether it reaches a channel that is opened to everyone.
+    pub fn is_public(&self, overwrites: &[Overwrite]) -> bool {
+        let (allow, deny) = (Permissions::VIEW_CHANNEL, Permissions::empty());
+        self.reaches(
+            overwrites,
+            &[Overwrite { subject: Subject::Role(self.everyone), allow, deny }],
+        )
+    }
 }

@@ -70,6 +70,10 @@ impl Platform for Discord {
                 && self.directory.read(from.scope, |server| server.reaches(from, to)) == Some(true))
     }
 
+    fn is_public(&self, chat: &Chat) -> bool {
+        self.directory.read(chat.scope, |server| server.is_public(chat)) == Some(true)
+    }
+
     fn reads_all_messages(&self) -> bool {
         self.application.reads_all_messages
     }

@@ -52,8 +52,13 @@ impl Rights {
     }
 
     pub fn has_tool(&self, tool: &str) -> bool {
-        matches!(self, Self::Member { reserved, .. } if !reserved.tools.matches(tool))
+        matches!(self, Self::Member { reserved, .. } if !reserved.tools.matches(tool) && !super::needs_grant(tool))
             || self.granted(|grant| grant.tools.matches(tool))
+    }
+
+    /// Whether they may have been granted a tool whose name starts so.
+    pub fn may_have_granted(&self, prefix: &str) -> bool {
+        self.granted(|grant| super::tools::may_match(&grant.tools.0, prefix))
     }
 
     pub fn has_model(&self, model: &ModelRef) -> bool {

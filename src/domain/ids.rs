@@ -56,6 +56,7 @@ id!(
     /// A thread that is being opened.
     OpeningId(i64)
 );
+id!(ApprovalId(i64));
 id!(
     /// A place in a transcript. Later entries have higher ones.
     EntryId(i64)

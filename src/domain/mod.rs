@@ -1,6 +1,7 @@
 //! The product's words and rules, as plain values and functions. No I/O.
 
 mod access;
+mod approval;
 mod binding;
 mod chat;
 mod choice;
@@ -20,6 +21,7 @@ mod transcript;
 mod view;
 
 pub use access::*;
+pub use approval::*;
 pub use binding::*;
 pub use chat::*;
 pub use choice::*;

@@ -29,6 +29,7 @@ pub enum Action {
     Released(Option<Number>),
     Killed(Option<Number>),
     Steered(Option<Number>),
+    Decided { number: Option<Number>, tool: String, decision: super::Decision },
     Stopped,
     Reset,
     Changed { setting: String, to: String },

@@ -64,6 +64,7 @@ pub enum Button {
     Release(ChatId, Option<super::Number>),
     Forget,
     Page(Listing, u32),
+    Decide(super::ApprovalId, super::Decision),
 }
 
 /// Where `/focus` puts a session.

@@ -49,4 +49,6 @@ pub enum Refusal {
     /// With the cause.
     File(String),
     NotSandboxed,
+    NotApprover(super::Concern),
+    TooLongToShow,
 }

@@ -17,7 +17,7 @@ pub enum Status {
     Opening,
     Queued,
     Running,
-    /// For children. It holds no slot.
+    /// For children or an approval. It holds no slot.
     Waiting,
     Success,
     Error,

@@ -19,6 +19,14 @@ fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern).matches(name))
 }
 
+/// Whether some name that starts with `prefix` could match.
+pub(super) fn may_match(patterns: &[String], prefix: &str) -> bool {
+    patterns.iter().map(|pattern| pattern.to_lowercase()).any(|pattern| {
+        let start = pattern.split_once(['*', '?']).map(|(start, _)| start);
+        pattern.starts_with(prefix) || start.is_some_and(|start| prefix.starts_with(start))
+    })
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ToolFilter {
     /// If set, only what it names is kept.
@@ -30,6 +38,11 @@ pub struct ToolFilter {
 impl ToolFilter {
     pub fn keeps(&self, tool: &str) -> bool {
         !self.deny.matches(tool) && self.allow.as_ref().is_none_or(|allow| allow.matches(tool))
+    }
+
+    fn may_keep_some(&self, prefix: &str) -> bool {
+        !self.deny.matches(&format!("{prefix}*"))
+            && self.allow.as_ref().is_none_or(|allow| may_match(&allow.0, prefix))
     }
 }
 
@@ -44,6 +57,11 @@ pub enum Sandbox {
 
 /// Stands between an MCP server's name and its tool's.
 pub const MCP_SEPARATOR: &str = "__";
+
+/// Whether a tool is the owner's unless it is granted.
+pub fn needs_grant(tool: &str) -> bool {
+    matches!(tool, "exec" | "process") || tool.contains(MCP_SEPARATOR)
+}
 
 const ORCHESTRATOR_TOOLS: [&str; 5] =
     ["sessions_spawn", "model_spawn", "subagents", "sessions_list", "sessions_history"];
@@ -60,6 +78,14 @@ pub struct ToolPolicy<'a> {
 }
 
 impl ToolPolicy<'_> {
+    /// Whether an MCP server is worth starting, while only the prefix of its tools is known.
+    pub fn may_allow_some(&self, prefix: &str) -> bool {
+        (self.role == Role::Main || self.subagents.may_keep_some(prefix))
+            && self.agent.may_keep_some(prefix)
+            && self.narrowing.0.iter().all(|list| may_match(list, prefix))
+            && self.requester.may_have_granted(prefix)
+    }
+
     pub fn allows(&self, tool: &str) -> bool {
         let by_role = match self.role {
             Role::Main => true,

@@ -97,6 +97,7 @@ impl Work<'_> {
         }
         if outcome.status() != Status::Success {
             self.effects.push(Effect::Interrupt(run.id));
+            self.withdraw_approvals(run.session).await?;
             self.drop_input(run).await?;
         }
         (run.status, run.outcome, run.ended_at) = (outcome.status(), Some(outcome), Some(self.now));

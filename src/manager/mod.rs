@@ -7,6 +7,7 @@
 
 mod access;
 mod announce;
+mod approvals;
 mod bindings;
 mod budget;
 mod compare;
@@ -42,7 +43,7 @@ pub use moderation::DefaultsChange;
 pub use platform::{Opened, Platform, Try};
 pub use spawn::{Context, Sandboxing, Spawn, Spawned};
 pub use steps::{Flow, Step, Verdict};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use crate::{
     config::Config,
@@ -78,6 +79,8 @@ pub struct Manager {
     pub workspaces: Workspaces,
     lanes: Arc<lanes::Lanes>,
     alarm: timers::Alarm,
+    /// Rings whenever an approval is closed.
+    decided: Notify,
     outbox: mpsc::UnboundedSender<(Scope, Destination)>,
 }
 
@@ -93,7 +96,17 @@ impl Manager {
         let alarm = timers::Alarm::default();
         let workspaces = Workspaces::new(config.clone());
         (
-            Arc::new(Self { config, store, platform, clock, workspaces, lanes, alarm, outbox }),
+            Arc::new(Self {
+                config,
+                store,
+                platform,
+                clock,
+                workspaces,
+                lanes,
+                alarm,
+                decided: Notify::new(),
+                outbox,
+            }),
             changes,
         )
     }

@@ -19,6 +19,9 @@ pub trait Platform: Send + Sync {
     /// Whether everyone who can read `to` is sure to be able to read `from`.
     fn reaches(&self, from: &Chat, to: &Chat) -> bool;
 
+    /// Whether every member of its server can read the chat.
+    fn is_public(&self, chat: &Chat) -> bool;
+
     /// Whether the bot can read messages that do not mention it.
     fn reads_all_messages(&self) -> bool;
 

@@ -79,10 +79,8 @@ impl Work<'_> {
 
     pub(super) async fn post(&mut self, destination: Destination, post: Post) -> Result<()> {
         self.effects.push(Effect::Deliver(destination));
-        Ok(self
-            .db
-            .add_post(Address { scope: self.scope, destination, result_of: None }, &post, None)
-            .await?)
+        let address = Address { scope: self.scope, destination, result_of: None };
+        Ok(self.db.add_post(address, &post, None).await.map(drop)?)
     }
 
     pub(super) async fn post_result(

@@ -208,6 +208,9 @@ impl Work<'_> {
             child.summary.clone_from(&parent.session.summary);
             self.db.fork_lines(&parent.session, child.id, entry).await?;
         }
+        if spawned_by.is_some() && self.db.web_read_since(parent.session.id).await?.is_some() {
+            self.db.mark_web_read(child.id, BEFORE_SPAWN).await?;
+        }
         let forked_from = fork_before.map(|_| parent.session.id);
         self.db.add_session(&child, Provenance { spawned_by, forked_from }).await?;
 

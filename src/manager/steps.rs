@@ -152,13 +152,18 @@ impl Manager {
         work.commit().await
     }
 
-    /// Gives up the slot until the run's `model_spawn` children have ended.
-    pub async fn wait_for_calls(&self, step: &Step) -> Result<Flow> {
+    /// Gives up the slot until one of the run's open calls can go on.
+    pub async fn wait_for_calls(&self, step: &Step, awaited: &[Awaited]) -> Result<Flow> {
         let Some((mut work, run)) = self.resume_step(step).await? else { return Ok(Flow::Leave) };
         let waiting = work.db.waiting_items(run.session).await?;
-        if waiting.iter().any(|item| item.kind == ItemKind::Steer)
-            || !work.awaits(&run, &[Audience::Call]).await?
-        {
+        let mut must_wait = !waiting.iter().any(|item| item.kind == ItemKind::Steer);
+        for awaited in awaited {
+            must_wait &= match awaited {
+                Awaited::Children => work.awaits(&run, &[Audience::Call]).await?,
+                Awaited::Approval(id) => work.is_open(*id).await?,
+            };
+        }
+        if !must_wait {
             return Ok(Flow::Continue);
         }
         work.db.save_run(&Run { status: Status::Waiting, crashes: 0, ..run }).await?;
@@ -217,6 +222,7 @@ impl Work<'_> {
                 return Ok(());
             }
             self.halt_children(run, |audience| audience == Audience::Call).await?;
+            self.withdraw_approvals(run.session).await?;
             for call in open {
                 lines.push(
                     self.db

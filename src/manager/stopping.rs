@@ -71,6 +71,7 @@ impl Manager {
         work.kill_each(caller, below).await?;
         work.withdraw(session.id, |_| true).await?;
         work.db.reset_session(session.id).await?;
+        work.db.forget_calls(session.id).await?;
         work.notify(caller.chat.id, notices::reset(caller.id())).await?;
         work.audit(caller, Action::Reset).await?;
         work.commit().await

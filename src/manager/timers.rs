@@ -46,8 +46,12 @@ impl Manager {
 
     /// Does what is due, and gives the time at which something next will be.
     pub async fn fire_timers(&self) -> Result<Option<Timestamp>> {
-        let due =
-            [self.end_overdue_runs().await?, self.expire_bindings().await?, self.archive().await?];
+        let due = [
+            self.end_overdue_runs().await?,
+            self.lapse_approvals().await?,
+            self.expire_bindings().await?,
+            self.archive().await?,
+        ];
         Ok(due.into_iter().flatten().min())
     }
 

@@ -11,6 +11,7 @@ pub(super) enum Effect {
     Alarm(Timestamp),
     /// Ends the session's background commands.
     EndJobs(SessionId),
+    Decided,
 }
 
 pub(super) struct Work<'a> {
@@ -39,6 +40,7 @@ impl Work<'_> {
                 Effect::Deliver(to) => drop(manager.outbox.send((self.scope, to))),
                 Effect::Alarm(at) => manager.alarm.ring_by(at),
                 Effect::EndJobs(session) => manager.workspaces.end_jobs(session),
+                Effect::Decided => manager.decided.notify_waiters(),
             }
         }
         Ok(())

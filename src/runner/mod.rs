@@ -17,7 +17,7 @@ use crate::{
     domain::*,
     manager::{self, Flow, Manager, Slot, Step},
     model::Models,
-    tools::{Progress, Toolbox},
+    tools::{Progress, Toolbox, Turns},
 };
 
 pub struct Runner {
@@ -68,7 +68,7 @@ impl Runner {
             let flow = if unanswered(&step.lines, step.run.id).is_empty() {
                 self.think(slot, &step, &mut effort).await?
             } else {
-                self.use_tools(&step).await?
+                self.use_tools(slot, &step).await?
             };
             if flow == Flow::Leave {
                 break;
@@ -78,24 +78,34 @@ impl Runner {
     }
 
     /// Runs the open calls at once, and stores each result as it comes.
-    async fn use_tools(&self, step: &Step) -> manager::Result<Flow> {
-        let calls =
-            unanswered(&step.lines, step.run.id).into_iter().map(async |(entry, place, call)| {
-                match self.tools.call(step, call, entry, place).await? {
-                    Progress::Waiting => Ok(true),
-                    Progress::Done(output) => {
-                        let result =
-                            ToolResult { call: call.id.clone(), tool: call.name.clone(), output };
-                        self.manager.store_tool_result(step, result).await.map(|()| false)
-                    }
-                }
-            });
-        let waiting = join_all(calls).await.into_iter().collect::<manager::Result<Vec<bool>>>()?;
-        if waiting.contains(&true) {
-            self.manager.wait_for_calls(step).await
-        } else {
-            Ok(Flow::Continue)
+    ///
+    /// One that is broken off stores nothing: the next step sees the kill or the steer.
+    async fn use_tools(&self, slot: &Slot, step: &Step) -> manager::Result<Flow> {
+        let turns = Turns::default();
+        let calls = unanswered(&step.lines, step.run.id).into_iter().map(async |open @ (.., call)| {
+            let progress = tokio::select! {
+                biased;
+                () = self.called_off(slot), if self.tools.may_break_off(call) => return Ok(None),
+                progress = self.tools.call(step, open, &turns) => progress?,
+            };
+            if let Progress::Done(output) = &progress {
+                let (call, tool, output) = (call.id.clone(), call.name.clone(), output.clone());
+                self.manager.store_tool_result(step, ToolResult { call, tool, output }).await?;
+            }
+            manager::Result::Ok(Some(progress))
+        });
+        let mut awaited = Vec::new();
+        for progress in join_all(calls).await {
+            match progress? {
+                None => return Ok(Flow::Continue),
+                Some(Progress::Waiting(on)) => awaited.push(on),
+                Some(Progress::Done(_)) => {}
+            }
         }
+        if awaited.is_empty() {
+            return Ok(Flow::Continue);
+        }
+        self.manager.wait_for_calls(step, &awaited).await
     }
 
     /// Resolves when whatever the run is waiting on should be dropped.

@@ -57,7 +57,11 @@ impl Runner {
         };
         let choice = Choice { model: model.name.clone(), thinking: step.run.choice.thinking };
         let system = system_prompt(&self.manager, agent, &step.session);
-        let offer = self.tools.offer(step);
+        let offer = tokio::select! {
+            biased;
+            offer = self.tools.offer(step) => offer,
+            () = self.called_off(slot) => return Ok(Flow::Continue),
+        };
         let max_output = output_allowance(model, choice.thinking);
 
         let fixed = system.len() + offer.bytes;

@@ -7,6 +7,7 @@ impl Db {
     /// The session must have no active run and no binding.
     pub async fn erase_session(&mut self, id: SessionId) -> Result<()> {
         self.drop_summary(id).await?;
+        self.forget_calls(id).await?;
         for sql in [
             "UPDATE inbox SET holds = NULL WHERE holds IN (SELECT id FROM runs WHERE session = $1)",
             "DELETE FROM outbox WHERE failed_at IS NOT NULL AND run IN (SELECT id FROM runs WHERE session = $1)",

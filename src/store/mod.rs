@@ -21,6 +21,7 @@ macro_rules! query {
     }};
 }
 
+mod approvals;
 mod bindings;
 mod codec;
 mod entries;

@@ -44,21 +44,12 @@ impl Db {
         to: Address,
         post: &Post,
         draft_part: Option<u32>,
-    ) -> Result<()> {
+    ) -> Result<PostId> {
         let (run, requester) = to.result_of.unzip();
-        execute!(
-            self,
+        query!(self, scalar fetch_one,
             "INSERT INTO outbox (scope, destination, run, requester, draft_part, post, nonce)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            to.scope,
-            to.destination,
-            run,
-            requester,
-            draft_part,
-            post,
-            new_nonce()
-        )?;
-        Ok(())
+             VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+            to.scope, to.destination, run, requester, draft_part, post, new_nonce())
     }
 
     pub async fn drafts(&mut self, run: RunId) -> Result<Vec<OutboxRow>> {

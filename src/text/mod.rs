@@ -1,5 +1,6 @@
 //! Everything that people and models read: wording, the output filter and the splitter.
 
+pub mod approvals;
 pub mod filter;
 pub mod listings;
 pub mod notices;
@@ -8,4 +9,5 @@ pub mod prompt;
 pub mod refusals;
 pub mod replies;
 pub mod results;
+pub mod secrets;
 pub mod split;

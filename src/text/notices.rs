@@ -1,6 +1,7 @@
 //! What the bot itself says in a chat.
 
 use super::{
+    approvals,
     plain::{self, chat, clip, name_of, quoted, raw_name, user},
     refusals,
 };
@@ -134,6 +135,10 @@ pub fn audit_line(entry: &AuditEntry) -> String {
         Action::Released(number) => format!("released {}", session(number)),
         Action::Killed(number) => format!("killed {}", session(number)),
         Action::Steered(number) => format!("steered {}", session(number)),
+        Action::Decided { number, tool, decision } => {
+            let (label, tool) = (approvals::label(*decision), approvals::tool(tool));
+            format!("pressed {label} on {tool} for {}", session(number))
+        }
         Action::Stopped => "stopped the run".to_owned(),
         Action::Reset => "reset the session".to_owned(),
         Action::Changed { setting, to } => format!("changed {setting} to {to}"),
@@ -156,6 +161,7 @@ pub fn button_label(button: &Button) -> String {
         Button::Transcript(_) => "Transcript".into(),
         Button::Release(_, Some(number)) => format!("Release #{number}"),
         Button::Release(_, None) => "Release main session".into(),
+        Button::Decide(_, decision) => approvals::label(*decision).into(),
         Button::Forget => "Erase for good".into(),
         Button::Page(_, page) => format!("Page {}", page + 1),
     }

@@ -168,9 +168,11 @@ fn announce(report: &Report, fit: impl Fn(&str) -> Cow<'_, str>) -> String {
     from_runtime("announce", &body)
 }
 
+pub const BROKEN_OFF: &str = "This call was broken off. It may or may not have taken effect.";
+
 pub fn broken_off(call: &ToolCall) -> ToolResult {
-    let output = r#"{"status":"error","error":"This call was broken off. It may or may not have taken effect."}"#;
-    ToolResult { call: call.id.clone(), tool: call.name.clone(), output: output.to_owned() }
+    let output = serde_json::json!({ "status": "error", "error": BROKEN_OFF }).to_string();
+    ToolResult { call: call.id.clone(), tool: call.name.clone(), output }
 }
 
 pub fn summary(summary: &str) -> String {

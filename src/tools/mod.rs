@@ -2,33 +2,53 @@
 //! model reads come from that type and its doc comments.
 
 mod agents_list;
+mod call;
+mod edit;
+mod exec;
+mod fault;
+mod grep;
+mod ls;
+mod mcp;
 mod model_spawn;
+mod output;
+mod process;
+mod read;
+mod registry;
 mod sessions;
 mod sessions_spawn;
 mod subagents;
+mod web;
+mod web_fetch;
+mod web_search;
+mod write;
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
-use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::de::DeserializeOwned;
+use futures::future::join_all;
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 
+use self::{
+    call::Call,
+    fault::{Fault, Result, mend},
+    registry::{Files, Nature, Registered, Tool, register},
+};
 use crate::{
     domain::*,
     manager::{self, Actor, Manager, Step},
     model::ToolSpec,
-    text::refusals,
-    workspace::{self, Workspace},
+    text::secrets::redact,
 };
 
 /// Further calls in one model message are refused.
 const MOST_CALLS: usize = 32;
+/// OpenAI refuses a request with more.
+const MOST_OFFERED: usize = 128;
 
 pub enum Progress {
     Done(String),
-    /// The call is to be made again once the children that it started have ended.
-    Waiting,
+    /// The call is to be made again once the wait is over.
+    Waiting(Awaited),
 }
 
 impl From<Value> for Progress {
@@ -37,122 +57,9 @@ impl From<Value> for Progress {
     }
 }
 
-/// Apart from a failing database, each goes back to the model as the call's result.
-enum Fault {
-    Error(String),
-    Forbidden(String),
-    Store(crate::store::Error),
-}
-
-impl From<manager::Error> for Fault {
-    fn from(error: manager::Error) -> Self {
-        use Refusal::*;
-        match error {
-            manager::Error::Store(error) => Self::Store(error),
-            manager::Error::Refused(UnknownTarget) => Self::Error(
-                "You have no such sub-agent. Name one by its number, label or session key.".into(),
-            ),
-            manager::Error::Refused(
-                refusal @ (UnknownAgent(_) | TooDeep | TooManyChildren(_) | TooManyBindings(_)
-                | BindingsOff | ThreadSpawnsOff | NotYours | ModeratorsOnly | Sealed
-                | NotSandboxed),
-            ) => Self::Forbidden(refusals::refusal(&refusal)),
-            manager::Error::Refused(refusal) => Self::Error(refusals::refusal(&refusal)),
-        }
-    }
-}
-
-impl From<workspace::Error> for Fault {
-    fn from(error: workspace::Error) -> Self {
-        Self::Error(format!("That failed: {error}."))
-    }
-}
-
-type Result<T = Progress> = std::result::Result<T, Fault>;
-
-fn mend<T>(advice: &str) -> Result<T> {
-    Err(Fault::Error(advice.to_owned()))
-}
-
-/// One call's surroundings.
-#[derive(Clone, Copy)]
-struct Call<'a> {
-    manager: &'a Manager,
-    actor: Actor<'a>,
-    step: &'a Step,
-}
-
-impl Call<'_> {
-    async fn workspace(self) -> Result<Workspace> {
-        Ok(self.manager.workspaces.open(&self.step.session).await?)
-    }
-}
-
-/// A call may be repeated after a crash, and must then have no further effect.
-trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
-    const NAME: &str;
-
-    fn run(self, call: Call<'_>) -> impl Future<Output = Result> + Send;
-
-    /// A better message than the parser's for arguments that this tool is known to attract.
-    fn check(_arguments: &Value) -> Result<()> {
-        Ok(())
-    }
-}
-
-struct Registered {
-    spec: ToolSpec,
-    bytes: usize,
-    run: for<'a> fn(Call<'a>, Value) -> BoxFuture<'a, Result>,
-}
-
-fn register<T: Tool>() -> Registered {
-    let settings = SchemaSettings::draft07().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    let mut schema = settings
-        .with_transform(schemars::transform::RecursiveTransform(tidy))
-        .into_generator()
-        .into_root_schema_for::<T>();
-    schema.remove("title");
-    let description = schema
-        .remove("description")
-        .and_then(|text| Some(text.as_str()?.to_owned()))
-        .unwrap_or_default();
-    schema.ensure_object().entry("properties").or_insert(json!({}));
-    let parameters = schema.to_value();
-    Registered {
-        bytes: T::NAME.len() + description.len() + parameters.to_string().len(),
-        spec: ToolSpec { name: T::NAME.to_owned(), description, parameters },
-        run: |call, arguments| {
-            Box::pin(async move {
-                T::check(&arguments)?;
-                match serde_path_to_error::deserialize::<_, T>(arguments) {
-                    Ok(tool) => tool.run(call).await,
-                    Err(error) => mend(&format!(
-                        "Bad arguments: {error}. Mend them and call {} again.",
-                        T::NAME
-                    )),
-                }
-            })
-        },
-    }
-}
-
-/// Leaves out what costs tokens and tells a model nothing: it omits an optional argument by itself.
-fn tidy(schema: &mut schemars::Schema) {
-    schema.remove("format");
-    if let Some(Value::String(text)) = schema.get_mut("description") {
-        *text = text.replace('\n', " ");
-    }
-    if let Some(Value::Array(values)) = schema.get_mut("enum") {
-        values.retain(|value| !value.is_null());
-    }
-    if let Some(kind) = schema.get_mut("type")
-        && let Some(first) = kind.get(0).cloned()
-    {
-        *kind = first;
+impl From<String> for Progress {
+    fn from(text: String) -> Self {
+        Self::Done(text)
     }
 }
 
@@ -162,14 +69,21 @@ pub struct Offer {
     pub bytes: usize,
 }
 
+/// Shared by the calls of one model message, which must be polled first in their order.
+#[derive(Default)]
+pub struct Turns(RwLock<()>);
+
 pub struct Toolbox {
     manager: Arc<Manager>,
     tools: Vec<Registered>,
+    servers: Vec<Arc<mcp::Server>>,
+    web: web::Web,
 }
 
 impl Toolbox {
     pub fn new(manager: Arc<Manager>) -> Self {
-        let tools = vec![
+        let config = &manager.config;
+        let mut tools = vec![
             register::<sessions_spawn::SessionsSpawn>(),
             register::<model_spawn::ModelSpawn>(),
             register::<subagents::Subagents>(),
@@ -177,81 +91,134 @@ impl Toolbox {
             register::<sessions::SessionsList>(),
             register::<sessions::SessionsHistory>(),
             register::<sessions::SessionsSend>(),
+            register::<read::Read>(),
+            register::<write::Write>(),
+            register::<edit::Edit>(),
+            register::<ls::Ls>(),
+            register::<grep::Grep>(),
+            register::<web_fetch::WebFetch>(),
         ];
-        Self { manager, tools }
+        tools.extend(config.tools.web_search.is_some().then(register::<web_search::WebSearch>));
+        if config.tools.exec.enabled {
+            tools.extend([register::<exec::Exec>(), register::<process::Process>()]);
+        }
+        let (servers, web) = (mcp::servers(config), web::Web::new(&config.tools.allow_hosts));
+        Self { manager, tools, servers, web }
     }
 
-    fn allowed<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Registered> {
+    fn policy<'a>(&'a self, step: &'a Step) -> Option<ToolPolicy<'a>> {
         let config = &self.manager.config;
-        let policy = config.agent(&step.session.agent).map(|agent| ToolPolicy {
+        config.agent(&step.session.agent).map(|agent| ToolPolicy {
             role: step.session.role_under(config.subagents.max_spawn_depth),
             agent: &agent.tools,
             subagents: &config.subagents.tools,
             narrowing: &step.session.tools,
             requester: step.rights(),
-        });
-        self.tools
-            .iter()
-            .filter(move |tool| policy.is_some_and(|policy| policy.allows(&tool.spec.name)))
+        })
     }
 
-    pub fn offer(&self, step: &Step) -> Offer {
+    fn allows(&self, step: &Step, tool: &str) -> bool {
+        self.policy(step).is_some_and(|policy| policy.allows(tool))
+    }
+
+    /// Starts the MCP servers that this run could use.
+    pub async fn offer(&self, step: &Step) -> Offer {
+        let own = self.tools.iter().map(|tool| (&tool.spec, tool.bytes));
+        let wanted = self.servers.iter().filter(|server| {
+            self.policy(step).is_some_and(|policy| policy.may_allow_some(&server.prefix))
+        });
+        let lists = join_all(wanted.map(|server| server.tools())).await;
+        let outside =
+            lists.iter().flat_map(|list| list.iter().map(|tool| (&tool.spec, tool.bytes)));
+        let allowed = own.chain(outside).filter(|(spec, _)| self.allows(step, &spec.name));
         let (specs, bytes): (_, Vec<usize>) =
-            self.allowed(step).map(|tool| (tool.spec.clone(), tool.bytes)).unzip();
+            allowed.take(MOST_OFFERED).map(|(spec, bytes)| (spec.clone(), bytes)).unzip();
         Offer { specs, bytes: bytes.iter().sum() }
+    }
+
+    /// Whether the call may be dropped while it is under way.
+    pub fn may_break_off(&self, call: &ToolCall) -> bool {
+        self.find(call).is_none_or(|tool| tool.nature != Nature::Session)
+    }
+
+    fn find(&self, call: &ToolCall) -> Option<&Registered> {
+        self.tools.iter().find(|tool| tool.spec.name == call.name)
     }
 
     /// The call is at `place` in the reply `entry`. A bad one comes back as a result, and ends no run.
     pub async fn call(
         &self,
         step: &Step,
-        call: &ToolCall,
-        entry: EntryId,
-        place: usize,
+        (entry, place, asked): (EntryId, usize, &ToolCall),
+        turns: &Turns,
     ) -> manager::Result<Progress> {
-        let (status, error) = match self.attempt(step, call, entry, place).await {
+        let actor = Actor::Model(step, Source::Call(entry, place));
+        let call = Call { manager: &self.manager, actor, step, web: &self.web, entry, place };
+        let (status, error) = match self.attempt(call, asked, turns).await {
             Ok(progress) => return Ok(progress),
+            Err(Fault::Unapproved(id)) => return Ok(Progress::Waiting(Awaited::Approval(id))),
             Err(Fault::Store(error)) => return Err(error.into()),
             Err(Fault::Error(error)) => ("error", error),
             Err(Fault::Forbidden(error)) => ("forbidden", error),
         };
+        let error = redact(error, &self.manager.config.secrets());
+        let error = &error[..error.floor_char_boundary(output::MOST_SHOWN)];
         Ok(json!({ "status": status, "error": error }).into())
     }
 
-    async fn attempt(&self, step: &Step, call: &ToolCall, entry: EntryId, place: usize) -> Result {
-        if place >= MOST_CALLS {
+    async fn attempt(&self, call: Call<'_>, asked: &ToolCall, turns: &Turns) -> Result {
+        if call.place >= MOST_CALLS {
             return mend(&format!(
                 "One message may hold {MOST_CALLS} calls at most. Make this one again in your next."
             ));
         }
-        let is_called = |tool: &&Registered| tool.spec.name == call.name;
-        let Some(tool) = self.allowed(step).find(is_called) else {
-            let names: Vec<&str> = self.allowed(step).map(|tool| tool.spec.name.as_str()).collect();
-            let yours = if names.is_empty() {
-                "You have no tools; answer in text.".into()
-            } else {
-                format!("Yours are: {}.", names.join(", "))
-            };
-            return Err(match self.tools.iter().find(is_called) {
-                Some(_) => Fault::Forbidden(format!("This session may not use that tool. {yours}")),
-                None => Fault::Error(format!("There is no such tool. {yours}")),
-            });
-        };
-        let arguments = match serde_json::from_str(if call.arguments.trim().is_empty() {
-            "{}"
-        } else {
-            &call.arguments
-        }) {
-            Ok(arguments @ Value::Object(_)) => arguments,
-            Ok(_) => return mend("The arguments must be one JSON object. Call again with one."),
-            Err(error) => {
-                return mend(&format!(
-                    "The arguments are not valid JSON ({error}). Call again with one JSON object."
-                ));
+        let server = self.servers.iter().find(|server| asked.name.starts_with(&server.prefix));
+        let progress = match (self.find(asked), server) {
+            (Some(_), _) | (_, Some(_)) if !self.allows(call.step, &asked.name) => {
+                let yours = self.yours(call.step).await;
+                return Err(Fault::Forbidden(format!(
+                    "This session may not use that tool. {yours}"
+                )));
+            }
+            (Some(tool), _) => {
+                let _turn = match tool.files {
+                    Files::Untouched => (None, None),
+                    Files::Used => (Some(turns.0.read().await), None),
+                    Files::Changed => (None, Some(turns.0.write().await)),
+                };
+                (tool.run)(call, arguments(asked)?).await?
+            }
+            (None, Some(server)) => server.call(call, &asked.name, arguments(asked)?).await?,
+            (None, None) => {
+                return mend(&format!("There is no such tool. {}", self.yours(call.step).await));
             }
         };
-        let actor = Actor::Model(step, Source::Call(entry, place));
-        (tool.run)(Call { manager: &self.manager, actor, step }, arguments).await
+        match progress {
+            Progress::Done(text) if self.may_break_off(asked) => {
+                Ok(output::fit(call, text).await?.into())
+            }
+            progress => Ok(progress),
+        }
+    }
+
+    async fn yours(&self, step: &Step) -> String {
+        let names: Vec<_> =
+            self.offer(step).await.specs.into_iter().map(|spec| spec.name).collect();
+        if names.is_empty() {
+            return "You have no tools; answer in text.".into();
+        }
+        format!("Yours are: {}.", names.join(", "))
+    }
+}
+
+fn arguments(call: &ToolCall) -> Result<Value> {
+    let written = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+    match serde_json::from_str(written) {
+        Ok(arguments @ Value::Object(_)) => Ok(arguments),
+        Ok(_) => mend("The arguments must be one JSON object. Call again with one."),
+        Err(error) => mend(&format!(
+            "The arguments are not valid JSON ({error}). Call again with one JSON object."
+        )),
     }
 }
 

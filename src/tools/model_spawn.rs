@@ -95,7 +95,7 @@ impl Tool for ModelSpawn {
             .iter()
             .any(|(_, run)| run.status.is_active() && run.errand.audience == Audience::Call)
         {
-            return Ok(Progress::Waiting);
+            return Ok(Progress::Waiting(Awaited::Children));
         }
         let results = children.iter().enumerate().map(|(index, (session, run))| {
             let output = match session.privacy {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Result, Tool, given, mend};
+use super::{Call, Files, Result, Tool, given, mend};
 use crate::{
     domain::*,
     manager::{Context, Sandboxing, Spawn},
@@ -55,6 +55,7 @@ enum Announce {
 
 impl Tool for SessionsSpawn {
     const NAME: &str = "sessions_spawn";
+    const FILES: Files = Files::Used;
 
     fn check(arguments: &Value) -> Result<()> {
         match DELIVERY_PARAMETERS.iter().find(|&&name| arguments.get(name).is_some()) {

@@ -9,10 +9,14 @@ use std::{
     time::Duration,
 };
 
+use secrecy::ExposeSecret;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
+    task::JoinHandle,
 };
+
+use crate::config::Program;
 
 const LONGEST_OUTPUT: u64 = 16 << 20;
 const LONGEST_COMPLAINT: u64 = 2000;
@@ -46,6 +50,22 @@ impl Child {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let _keeper = keeper(&mut command)?;
         Ok(Self { process: command.kill_on_drop(true).spawn()?, _keeper })
+    }
+
+    /// Starts a program of the config's, with only the environment that its entry lists.
+    pub fn launch(entry: &Program) -> io::Result<Self> {
+        let mut command = program(&entry.command);
+        command.args(&entry.args).current_dir(&entry.folder);
+        command.envs(entry.env.iter().map(|(name, value)| (name, value.expose_secret())));
+        Self::spawn(command)
+    }
+
+    /// Keeps its standard error from filling up, and gives the start of it once it has ended.
+    pub fn complaints(&mut self) -> JoinHandle<String> {
+        let start = start_of(self.stderr.take(), LONGEST_COMPLAINT);
+        tokio::spawn(async {
+            String::from_utf8_lossy(&start.await.unwrap_or_default()).trim().into()
+        })
     }
 }
 
@@ -85,17 +105,14 @@ pub(super) async fn output(
     time: Duration,
 ) -> io::Result<Vec<u8>> {
     let mut child = Child::spawn(command)?;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let (stdin, stdout, complaints) = (child.stdin.take(), child.stdout.take(), child.complaints());
     let feed = async move { stdin?.write_all(&input).await.ok() };
-    let (stdout, stderr) = (start_of(stdout, LONGEST_OUTPUT), start_of(stderr, LONGEST_COMPLAINT));
-    let all = async { tokio::join!(feed, stdout, stderr, child.wait()) };
-    let (_, stdout, stderr, status) = tokio::time::timeout(time, all).await?;
+    let all =
+        async { tokio::join!(feed, start_of(stdout, LONGEST_OUTPUT), complaints, child.wait()) };
+    let (_, stdout, complaints, status) = tokio::time::timeout(time, all).await?;
     match status? {
         status if status.success() => stdout,
-        status => Err(io::Error::other(format!(
-            "{} ({status})",
-            String::from_utf8_lossy(&stderr?).trim()
-        ))),
+        status => Err(io::Error::other(format!("{} ({status})", complaints?))),
     }
 }
 

@@ -61,6 +61,10 @@ impl Platform for OpenServer {
         from.id == to.id || !from.is_private_thread()
     }
 
+    fn is_public(&self, _: &Chat) -> bool {
+        true
+    }
+
     fn reads_all_messages(&self) -> bool {
         true
     }
