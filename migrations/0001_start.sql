@@ -263,6 +263,9 @@ CREATE TABLE outbox (
     run TEXT,
     -- Whose result it is: they get it by DM if its chat never takes it.
     requester INTEGER,
+    -- The sub-agent whose status card it is, and whether that shows an active run. A card's row stays.
+    card TEXT,
+    live INTEGER,
     -- Set while the run may still change it.
     draft_part INTEGER,
     -- Null if the message should be deleted.
@@ -277,7 +280,11 @@ CREATE TABLE outbox (
     barred_since INTEGER,
     failed_at INTEGER
 );
-CREATE INDEX outbox_due ON outbox (destination, id) WHERE failed_at IS NULL;
+CREATE INDEX outbox_posts ON outbox (destination, id) WHERE failed_at IS NULL AND message IS NULL;
+CREATE INDEX outbox_edits ON outbox (destination) WHERE failed_at IS NULL AND sent_revision < revision;
+CREATE INDEX outbox_card ON outbox (card) WHERE card IS NOT NULL;
+CREATE INDEX outbox_live ON outbox (card) WHERE live IS NOT NULL;
+CREATE INDEX outbox_requester ON outbox (scope, requester) WHERE requester IS NOT NULL;
 CREATE INDEX outbox_run ON outbox (run) WHERE run IS NOT NULL;
 
 CREATE TABLE last_posts (

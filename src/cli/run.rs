@@ -49,12 +49,13 @@ pub async fn run(config: Config, token: SecretString) -> anyhow::Result<()> {
         let runner =
             Runner::new(manager.clone(), Models::new(config.clone(), http), stopping.clone());
         manager.wake().await?;
-        let timers = tokio::spawn(manager.clone().keep_time());
+        let timers =
+            [tokio::spawn(manager.clone().keep_time()), tokio::spawn(manager.clone().keep_cards())];
         tokio::join!(
             runner.serve(),
             discord.clone().deliver(manager.clone(), outbox, stopping.clone())
         );
-        timers.abort();
+        timers.iter().for_each(tokio::task::JoinHandle::abort);
         anyhow::Ok(manager.rest().await?)
     };
     let overdue = async {

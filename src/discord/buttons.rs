@@ -3,7 +3,7 @@
 use serenity::all::{ComponentInteraction, MessageFlags};
 
 use super::{
-    interactions::{Answer, Asked, Desk},
+    interactions::{Asked, Desk},
     payload,
 };
 use crate::{
@@ -12,12 +12,11 @@ use crate::{
     text::{approvals, listings, replies},
 };
 
-pub const MOST_LOGGED: u32 = 200;
+pub const USUALLY_LOGGED: u32 = 20;
+const MOST_LOGGED: u32 = 200;
 /// A page's number comes from the client, and each page costs the reading of those before it.
 const LAST_PAGE: u32 = 1000;
 const MOST_TRANSCRIBED: usize = 50_000;
-/// Under Discord's smallest upload limit.
-const LARGEST_TRANSCRIPT: usize = 8 << 20;
 
 impl Desk {
     pub async fn press(&self, interaction: &ComponentInteraction) {
@@ -40,15 +39,15 @@ impl Desk {
     }
 }
 
-async fn act(manager: &Manager, pass: Pass, button: Button) -> Result<Answer> {
+async fn act(manager: &Manager, pass: Pass, button: Button) -> Result<Post> {
     let focus = async |session: SessionId, placement, exposure| {
         let (session, thread) =
             manager.focus(&pass, &session.to_string(), placement, exposure).await?;
         Result::Ok(replies::focused(&session, thread.id))
     };
-    let post = match button {
+    Ok(match button {
         Button::Resume(session) => focus(session, Placement::Here, Exposure::Unconfirmed).await?,
-        Button::OpenThread(session) => {
+        Button::OpenThread(session) | Button::Thread(session) => {
             focus(session, Placement::NewThread, Exposure::Unconfirmed).await?
         }
         Button::Expose(session, placement) => {
@@ -66,9 +65,17 @@ async fn act(manager: &Manager, pass: Pass, button: Button) -> Result<Answer> {
             .map(|()| approvals::receipt(decision))?,
         Button::Forget => replies::forgotten(manager.forget(&pass).await?),
         Button::Page(listing, page) => list(manager, &pass, listing, page.min(LAST_PAGE)).await?,
-        Button::Transcript(session) => return transcript(manager, &pass, session).await,
-    };
-    Ok(post.into())
+        Button::Transcript(session) => transcript(manager, &pass, session).await?,
+        Button::Stop(session) => {
+            replies::stopped(manager.stop_session(&pass, &session.to_string()).await?)
+        }
+        Button::Extend(session) => {
+            replies::extended(manager.extend(&pass, &session.to_string()).await?)
+        }
+        Button::Log(session) => {
+            list(manager, &pass, Listing::Log(session, USUALLY_LOGGED, ToolCalls::Shown), 0).await?
+        }
+    })
 }
 
 /// A page is made afresh each time, so it holds only what the caller may see now.
@@ -103,12 +110,13 @@ pub async fn log(
     Ok(listings::log(&session, &lines, (limit, tools), page))
 }
 
-async fn transcript(manager: &Manager, pass: &Pass, session: SessionId) -> Result<Answer> {
+async fn transcript(manager: &Manager, pass: &Pass, session: SessionId) -> Result<Post> {
     let (session, lines) = manager
         .log(Actor::Member(pass), &session.to_string(), MOST_TRANSCRIBED, ToolCalls::Shown)
         .await?;
-    let text = listings::transcript(&session, &lines);
-    let start = text.ceil_char_boundary(text.len().saturating_sub(LARGEST_TRANSCRIPT));
-    let post = replies::transcript(&session, start == 0 && lines.len() < MOST_TRANSCRIBED);
-    Ok(Answer { post, file: Some(("transcript.txt".to_owned(), text[start..].into())) })
+    Ok(replies::transcript(
+        &session,
+        &listings::transcript(&session, &lines),
+        lines.len() < MOST_TRANSCRIBED,
+    ))
 }

@@ -182,7 +182,12 @@ impl Courier {
                 match self
                     .discord
                     .rest
-                    .send::<Made<serenity::all::MessageId>>(LightMethod::Post, route, &body)
+                    .upload::<Made<serenity::all::MessageId>>(
+                        LightMethod::Post,
+                        route,
+                        &body,
+                        payload::files(&post),
+                    )
                     .await
                 {
                     Ok(made) => MessageId(raw(made.id)),
@@ -209,8 +214,13 @@ impl Courier {
             author.is_some_and(|author| self.discord.is_self(author))
                 && message["type"] == 0
                 && message["webhook_id"].is_null()
-                && skeleton(message["content"].as_str().unwrap_or_default())
-                    .eq(skeleton(&attempted.text))
+                && match &attempted.card {
+                    Some(card) => same_words(&message["embeds"][0]["description"], &card.text),
+                    None => {
+                        same_words(&message["content"], &attempted.text)
+                            && message["embeds"][0]["type"] != "rich"
+                    }
+                }
         };
         let earliest = MessageId::before(at - ATTEMPT_WINDOW);
         let mut after = last.map_or(earliest, |last| last.max(earliest));
@@ -242,9 +252,14 @@ impl Courier {
         let attempt = async || match &row.post {
             Some(post) => {
                 let route = Route::ChannelMessage { channel_id, message_id };
-                rest.send::<IgnoredAny>(LightMethod::Patch, route, &payload::message(post))
-                    .await
-                    .map(drop)
+                rest.upload::<IgnoredAny>(
+                    LightMethod::Patch,
+                    route,
+                    &payload::message(post),
+                    payload::files(post),
+                )
+                .await
+                .map(drop)
             }
             None => rest.guard(rest.http.delete_message(channel_id, message_id, None)).await,
         };
@@ -272,15 +287,18 @@ impl Courier {
         let barred_since = row.barred_since.unwrap_or(now);
         let is_patient = now.since(barred_since) < PATIENCE_WHEN_BARRED
             && matches!(row.destination, Destination::Chat(_));
+        // These take permissions of their own, and must not hold up the chat's other posts.
+        let is_extra =
+            row.card.is_some() || row.post.as_ref().is_some_and(|post| post.file.is_some());
         let mut db = self.manager.store.begin(row.scope).await?;
         let next = match fault {
             Fault::Passing | Fault::ThreadCap | Fault::BadToken => return Ok(Next::BackOff),
-            Fault::Barred | Fault::Archived if is_patient => {
+            Fault::Barred | Fault::Archived if is_patient && !is_extra => {
                 db.mark_barred(row.id, barred_since).await?;
                 Next::AwaitPermission
             }
             // Someone deleted the message. If it is still wanted, it is posted anew.
-            Fault::MessageGone if row.message.is_some() => {
+            Fault::MessageGone if row.message.is_some() && row.card.is_none() => {
                 db.mark_unsent(row.id).await.map(|()| Next::Proceed)?
             }
             _ => {
@@ -325,6 +343,10 @@ impl Courier {
 }
 
 /// Discord may strip spaces and invisible characters from what it is sent.
+fn same_words(shown: &Value, sent: &str) -> bool {
+    skeleton(shown.as_str().unwrap_or_default()).eq(skeleton(sent))
+}
+
 fn skeleton(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| c.is_alphanumeric() || c.is_ascii_punctuation())
 }

@@ -90,6 +90,7 @@ impl Events {
             Event::Resumed(_) => self.discord.hearing.lock().connected = true,
             Event::GuildCreate(event) => return self.meet_server(&event.guild).await,
             Event::MessageCreate(event) => self.message(event.message),
+            Event::MessageUpdate(event) => self.edited(&event),
             Event::MessageDelete(event) => {
                 self.deleted(event.guild_id, event.channel_id, &[event.message_id]).await?
             }
@@ -169,6 +170,25 @@ impl Events {
             self.intake.push(scope, chat, Job::Message(Box::new(message)));
         }
         in_server.into_iter().for_each(|scope| self.intake.note_heard(scope, id));
+    }
+
+    fn edited(&self, event: &serenity::all::MessageUpdateEvent) {
+        let Some((author, content)) =
+            event.author.as_ref().filter(|author| !author.bot).zip(event.content.as_ref())
+        else {
+            return;
+        };
+        let scope = event.guild_id.map_or(Scope::Dm(UserId(raw(author.id))), server);
+        let text =
+            self.discord.readable(content, event.mentions.as_deref().unwrap_or_default(), scope);
+        // Discord also sends this when a link unfurls, and without the intent it has no text.
+        if event.edited_timestamp.is_some() && !text.is_empty() {
+            self.intake.push(
+                scope,
+                ChatId(raw(event.channel_id)),
+                Job::Edited(MessageId(raw(event.id)), text),
+            );
+        }
     }
 
     async fn deleted(

@@ -97,23 +97,25 @@ impl Discord {
 
     pub(super) fn incoming(&self, message: &Message, from: Caller, arrival: Arrival) -> Incoming {
         let scope = from.scope();
-        let replying_to = message.referenced_message.as_deref().map(|quoted| Quote {
-            message: MessageId(raw(quoted.id)),
-            author: UserId(raw(quoted.author.id)),
-            name: quoted.author.display_name().to_owned(),
-            text: self.readable(quoted, scope),
-        });
-        let (id, text, addressee) = (
-            MessageId(raw(message.id)),
-            self.readable(message, scope),
-            self.addressee(message, scope),
-        );
+        let replying_to =
+            message.referenced_message.as_deref().map(|quoted| self.quote(quoted, scope));
+        let (id, addressee) = (MessageId(raw(message.id)), self.addressee(message, scope));
+        let text = self.readable(&message.content, &message.mentions, scope);
         Incoming { id, from, text, replying_to, addressee, arrival }
     }
 
+    pub(super) fn quote(&self, message: &Message, scope: Scope) -> Quote {
+        Quote {
+            message: MessageId(raw(message.id)),
+            author: UserId(raw(message.author.id)),
+            name: message.author.display_name().to_owned(),
+            text: self.readable(&message.content, &message.mentions, scope),
+        }
+    }
+
     /// Mentions become names, and a leading one of the bot is dropped.
-    fn readable(&self, message: &Message, scope: Scope) -> String {
-        let mut text = message.content.trim();
+    pub(super) fn readable(&self, content: &str, mentions: &[User], scope: Scope) -> String {
+        let mut text = content.trim();
         let own =
             self.user.get().into_iter().flat_map(|bot| [format!("<@{bot}>"), format!("<@!{bot}>")]);
         for mention in own.chain(self.bot_role(scope).map(|role| format!("<@&{role}>"))) {
@@ -124,7 +126,7 @@ impl Discord {
                 .unwrap_or(text);
         }
         let mut text = text.to_owned();
-        for user in &message.mentions {
+        for user in mentions {
             let name = format!("@{}", user.display_name());
             text = text
                 .replace(&format!("<@{}>", user.id), &name)

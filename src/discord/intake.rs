@@ -36,6 +36,7 @@ pub enum Job {
         heard: MessageId,
         latest: Option<MessageId>,
     },
+    Edited(MessageId, String),
     Deleted(Vec<MessageId>),
     /// The thread was deleted or locked.
     Closed,
@@ -119,6 +120,9 @@ impl Intake {
                 }
                 Job::Deleted(deleted) => {
                     Box::pin(self.manager.erase_messages(scope, &deleted)).await?
+                }
+                Job::Edited(message, text) => {
+                    Box::pin(self.manager.revise_message(scope, message, text)).await?
                 }
                 Job::Closed => Box::pin(self.manager.thread_closed(scope, chat)).await?,
             }

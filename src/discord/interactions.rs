@@ -38,18 +38,6 @@ const DEFERRED_MESSAGE: u8 = 5;
 const DEFERRED_UPDATE: u8 = 6;
 const UPDATE: u8 = 7;
 
-/// What a command or a button comes back with.
-pub struct Answer {
-    pub post: Post,
-    pub file: Option<(String, Vec<u8>)>,
-}
-
-impl From<Post> for Answer {
-    fn from(post: Post) -> Self {
-        Self { post, file: None }
-    }
-}
-
 /// What commands and presses have in common.
 #[derive(Clone, Copy)]
 pub struct Asked<'a> {
@@ -220,14 +208,14 @@ impl Desk {
     }
 
     /// Admits the caller, does the work, and answers in time and for their eyes only.
-    pub async fn answer<A: Into<Answer>, F: Future<Output = manager::Result<A>>>(
+    pub async fn answer<F: Future<Output = manager::Result<Post>>>(
         &self,
         asked: Asked<'_>,
         entrance: Entrance,
         work: impl FnOnce(Pass) -> F,
     ) {
         let outcome = async {
-            let answer = work(self.admit(asked, entrance).await?).await?.into();
+            let answer = work(self.admit(asked, entrance).await?).await?;
             self.manager.store.sync().await?;
             Ok(answer)
         };
@@ -235,13 +223,13 @@ impl Desk {
     }
 
     pub async fn say(&self, asked: Asked<'_>, post: Post) {
-        self.respond(asked, &post.into(), false).await.ok();
+        self.respond(asked, &post, false).await.ok();
     }
 
     async fn answer_with(
         &self,
         asked: Asked<'_>,
-        mut outcome: std::pin::Pin<Box<impl Future<Output = manager::Result<Answer>>>>,
+        mut outcome: std::pin::Pin<Box<impl Future<Output = manager::Result<Post>>>>,
     ) {
         let (outcome, deferred) = match tokio::time::timeout(DEFER_AFTER, &mut outcome).await {
             Ok(outcome) => (outcome, false),
@@ -258,10 +246,10 @@ impl Desk {
         };
         let (answer, took_effect) = match outcome {
             Ok(answer) => (answer, true),
-            Err(manager::Error::Refused(refusal)) => (replies::refused(&refusal).into(), false),
+            Err(manager::Error::Refused(refusal)) => (replies::refused(&refusal), false),
             Err(error) => {
                 tracing::error!(%error, "a command failed");
-                (Post::new(refusals::INTERNAL).into(), false)
+                (Post::new(refusals::INTERNAL), false)
             }
         };
         if self.respond(asked, &answer, deferred).await == Err(Fault::DeadInteraction)
@@ -279,35 +267,20 @@ impl Desk {
         }
     }
 
-    async fn respond(
-        &self,
-        asked: Asked<'_>,
-        answer: &Answer,
-        deferred: bool,
-    ) -> Result<(), Fault> {
-        let files: Vec<_> = answer
-            .file
-            .iter()
-            .map(|(name, bytes)| CreateAttachment::bytes(bytes.clone(), name))
-            .collect();
-        let with_files = |mut message: Value| {
-            if let Some((name, _)) = &answer.file {
-                message["attachments"] = json!([{ "id": "0", "filename": name }]);
-            }
-            message
-        };
+    async fn respond(&self, asked: Asked<'_>, answer: &Post, deferred: bool) -> Result<(), Fault> {
+        let files = payload::files(answer);
         if !deferred {
             let response = match asked.replaces {
                 true => {
-                    json!({ "type": UPDATE, "data": with_files(payload::message(&answer.post)) })
+                    json!({ "type": UPDATE, "data": payload::message(answer) })
                 }
                 false => {
-                    json!({ "type": MESSAGE, "data": with_files(payload::ephemeral(&answer.post)) })
+                    json!({ "type": MESSAGE, "data": payload::ephemeral(answer) })
                 }
             };
             return self.acknowledge(asked, &response, &files).await;
         }
-        let (rest, message) = (&self.discord.rest, with_files(payload::message(&answer.post)));
+        let (rest, message) = (&self.discord.rest, payload::message(answer));
         let edit = || {
             rest.guard(rest.http.edit_original_interaction_response(
                 asked.token,

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde::de::IgnoredAny;
-use serenity::http::Route;
+use serenity::{all::Permissions, http::Route};
 
 use super::{
     Discord, incoming,
@@ -90,6 +90,21 @@ impl Platform for Discord {
 
     async fn open_thread(&self, opening: &Opening, attempt: Try) -> Result<Opened, ThreadFault> {
         self.open(opening, attempt).await
+    }
+
+    async fn acknowledge(&self, chat: &Chat, message: MessageId) {
+        let needed = Permissions::ADD_REACTIONS | Permissions::READ_MESSAGE_HISTORY;
+        if self
+            .directory
+            .read(chat.scope, |server| server.permissions(&server.bot, chat).contains(needed))
+            != Some(false)
+        {
+            let eyes = '👀'.into();
+            self.rest
+                .guard(self.rest.http.create_reaction(chat.id.0.into(), message.0.into(), &eyes))
+                .await
+                .ok();
+        }
     }
 
     async fn show_typing(&self, chat: ChatId) {

@@ -7,7 +7,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use serenity::{
     Error,
-    http::{Http, HttpError, LightMethod, Request, Route},
+    all::CreateAttachment,
+    http::{Http, HttpError, LightMethod, Multipart, MultipartUpload, Request, Route},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -158,6 +159,25 @@ impl Rest {
             self.http.fire(Request::new(route, method).body(Some(body.to_string().into_bytes()))),
         )
         .await
+    }
+
+    /// As [`send`](Self::send), for a message that may have a file.
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: &Value,
+        files: Vec<CreateAttachment>,
+    ) -> Result<T, Fault> {
+        if files.is_empty() {
+            return self.send(method, route, body).await;
+        }
+        let form = Multipart {
+            upload: MultipartUpload::Attachments(files),
+            fields: Vec::new(),
+            payload_json: Some(body.to_string()),
+        };
+        self.guard(self.http.fire(Request::new(route, method).multipart(Some(form)))).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Fault> {

@@ -98,11 +98,7 @@ impl Discord {
                 {
                     return Ok(found);
                 }
-                let route =
-                    Route::ChannelThreads { channel_id: opening.caller.chat.channel().0.into() };
-                self.rest
-                    .send::<GuildChannel>(LightMethod::Post, route, &request(opening, plan))
-                    .await
+                self.create(opening, plan).await
             }
         });
         let made = made.await.map_err(|fault| match fault {
@@ -128,6 +124,22 @@ impl Discord {
         })
     }
 
+    async fn create(&self, opening: &Opening, plan: Plan) -> Result<GuildChannel, Fault> {
+        let (chat, body) = (opening.caller.chat, request(opening, plan));
+        let channel_id = chat.channel().0.into();
+        if let Some(message) = opening.on.filter(|_| !chat.is_thread()) {
+            let route = Route::ChannelMessageThreads { channel_id, message_id: message.0.into() };
+            let on_message =
+                json!({ "name": body["name"], "auto_archive_duration": LISTED_MINUTES });
+            match self.rest.send(LightMethod::Post, route, &on_message).await {
+                // The message has a thread already, or is gone, or is of a kind that takes none.
+                Err(Fault::AlreadyDone | Fault::MessageGone | Fault::Payload(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        self.rest.send(LightMethod::Post, Route::ChannelThreads { channel_id }, &body).await
+    }
+
     async fn find(
         &self,
         server: ServerId,
@@ -139,7 +151,8 @@ impl Discord {
         let is_it = |thread: &GuildChannel| {
             thread.parent_id == Some(channel_id)
                 && thread.owner_id.is_some_and(|owner| self.is_self(UserId(raw(owner))))
-                && raw(thread.id) > earliest.0
+                // A thread on a message takes that message's id, however old.
+ && (raw(thread.id) > earliest.0 || opening.on.is_some_and(|on| on.0 == raw(thread.id)))
                 && thread.name.split(' ').next() == opening.name.split(' ').next()
                 && opening.after.is_none_or(|earlier| raw(thread.id) > earlier.0)
         };

@@ -79,6 +79,8 @@ pub struct Opening {
     pub asked_at: Timestamp,
     /// The session's earlier thread, which has the same name and must not be taken for the new one.
     pub after: Option<ChatId>,
+    /// The message to open it on, if that can be done.
+    pub on: Option<super::MessageId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -30,6 +30,7 @@ pub enum Action {
     Killed(Option<Number>),
     Steered(Option<Number>),
     Decided { number: Option<Number>, tool: String, decision: super::Decision },
+    Extended(Option<Number>),
     Stopped,
     Reset,
     Changed { setting: String, to: String },

@@ -1,5 +1,6 @@
 //! Messages as they should look in Discord.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
 use super::{ChatId, ItemId, SessionId, UserId};
@@ -13,11 +14,63 @@ pub struct Post {
     /// The only member whom it may notify.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ping: Option<UserId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<Card>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Upload>,
+}
+
+/// Shown as an embed, in its status's colour.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Card {
+    pub text: String,
+    pub status: super::Status,
+}
+
+/// Under Discord's smallest limit for a file.
+pub const LARGEST_UPLOAD: usize = 8 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Upload {
+    /// An answer that is too long for a chat, with its status line. If no file is taken, it is posted after all.
+    Answer {
+        text: String,
+        last_line: Option<String>,
+    },
+    File {
+        name: String,
+        base64: String,
+    },
+}
+
+impl Upload {
+    pub fn file(name: impl Into<String>, bytes: &[u8]) -> Self {
+        Self::File { name: name.into(), base64: STANDARD.encode(bytes) }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Answer { .. } => "answer.md",
+            Self::File { name, .. } => name,
+        }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Answer { text, .. } => text.clone().into_bytes(),
+            Self::File { base64, .. } => STANDARD.decode(base64).unwrap_or_default(),
+        }
+    }
 }
 
 impl Post {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn card(card: Card) -> Self {
+        Self { card: Some(card), ..Self::default() }
     }
 
     #[must_use]
@@ -60,6 +113,13 @@ pub enum Button {
     Retry(ItemId),
     /// Goes on past a task's limit.
     Continue(ItemId),
+    /// The same as `OpenThread`, on a card.
+    Thread(SessionId),
+    /// Stops the session's run and its descendants. Its binding stays.
+    Stop(SessionId),
+    /// Gives the active run its timeout once more.
+    Extend(SessionId),
+    Log(SessionId),
     Transcript(SessionId),
     Release(ChatId, Option<super::Number>),
     Forget,

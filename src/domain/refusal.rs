@@ -45,6 +45,7 @@ pub enum Refusal {
     NotLower,
     Unpriced,
     CannotBlock,
+    NoDeadline,
     AlreadyDone,
     /// With the cause.
     File(String),

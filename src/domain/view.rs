@@ -39,3 +39,30 @@ pub struct ServerUsage {
     pub models: Vec<(ModelRef, Usage)>,
     pub days: Vec<(Day, Usage)>,
 }
+
+#[derive(Clone, Debug)]
+pub struct CardView {
+    pub session: Session,
+    /// Its latest.
+    pub run: Run,
+    /// Where the card stands.
+    pub chat: super::ChatId,
+    /// How many are ahead of it in the queue, if they are few.
+    pub place: Option<usize>,
+    pub tools: Vec<String>,
+    pub descendants: Vec<super::Brief>,
+    pub is_bound: bool,
+    pub spent: Usage,
+}
+
+/// What one member can do in one chat.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    pub in_server: bool,
+    pub bind: bool,
+    pub open_threads: bool,
+    pub control_session: bool,
+    pub control_binding: bool,
+    pub compare: bool,
+    pub moderate: bool,
+}

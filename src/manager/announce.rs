@@ -143,6 +143,7 @@ impl Work<'_> {
         let input = Input::Report(Box::new(report));
         self.give(to, NewItem { source: Source::Report(run.id, to.id), kind, errand, input, holds })
             .await
+            .map(drop)
     }
 
     /// Findings that an orchestrator's run ended without reading go on to its own parent.

@@ -78,6 +78,7 @@ impl Manager {
             sessions: vec![session.id],
             purpose: OpeningFor::Focus,
             asked_at: work.now,
+            on: None,
             after: Some(earlier.unwrap_or(session.home.id)),
         };
         // A second press of the same button would open a second thread.
@@ -221,6 +222,7 @@ impl Work<'_> {
             session.home = thread;
             self.db.save_session(session).await?;
             self.db.set_rest(session.id, None, None).await?;
+            self.db.changed.push(session.id);
         }
         let settings = self.db.settings(self.scope).await?;
         let is_idle = self.db.active_run(session.id).await?.is_none();

@@ -91,6 +91,7 @@ impl Work<'_> {
         let Reservation { account, price, reserved, total } = reservation;
         let correction = used.charge(price) - reserved;
         self.db.charge(&account, correction, self.now).await?;
+        self.db.charge_run(account.run, reserved + correction).await?;
         let Some(limit) = self.manager.config.limits.total.used(total + correction, WARNING_FIFTHS)
         else {
             return Ok(());

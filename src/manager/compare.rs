@@ -41,6 +41,7 @@ impl Manager {
             purpose: OpeningFor::Comparison,
             asked_at: work.now,
             after: None,
+            on: None,
             caller,
         };
         let id = work.db.add_opening(&opening).await?;

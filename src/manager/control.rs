@@ -100,6 +100,20 @@ impl Manager {
         work.commit().await
     }
 
+    /// Moves the active run's deadline back by its timeout, and gives the new one.
+    pub async fn extend(&self, pass: &Pass, target: &str) -> Result<Timestamp> {
+        let session = self.find_controlled(Actor::Member(pass), target).await?;
+        let mut work = self.begin(session.scope).await?;
+        let run = work.db.active_run(session.id).await?.ok_or(Refusal::NoDeadline)?;
+        let deadline = run
+            .deadline
+            .and_then(|deadline| session.run_timeout.after(deadline))
+            .ok_or(Refusal::NoDeadline)?;
+        work.db.save_run(&Run { deadline: Some(deadline), ..run }).await?;
+        work.audit(&pass.caller, Action::Extended(session.number)).await?;
+        work.commit().await.map(|()| deadline)
+    }
+
     /// Shows the choice of this chat's session, or of the calling one, after changing what is given.
     pub async fn choose_model(
         &self,

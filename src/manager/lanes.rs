@@ -19,6 +19,7 @@ const MODELS_LANE_SLOTS: u32 = 20;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ticket {
     pub run: RunId,
+    session: SessionId,
     pub scope: Scope,
     lane: Lane,
     pub requester: UserId,
@@ -118,6 +119,24 @@ impl Lanes {
         self.changed.notify_one();
     }
 
+    /// The sub-agents that are likely to start next, if requesters go on taking turns.
+    pub fn first_in_line(&self, count: usize) -> Vec<SessionId> {
+        let state = self.state.lock();
+        let turns = state.queues.get(&Lane::Subagent).into_iter().flat_map(|queue| &queue.turns);
+        let rounds = (0..count)
+            .flat_map(|round| turns.clone().filter_map(move |(_, tickets)| tickets.get(round)));
+        rounds.take(count).map(|ticket| ticket.session).collect()
+    }
+
+    /// Whether a run that is queued now is likely to wait.
+    pub fn is_crowded(&self, lane: Lane, requester: UserId, share: Option<u32>) -> bool {
+        self.state.lock().queues.get(&lane).is_some_and(|queue| {
+            let held = queue.held.get(&requester).copied().filter(|_| lane == Lane::Subagent);
+            queue.slots.is_some_and(|slots| queue.taken >= slots)
+                || held.zip(share).is_some_and(|(held, share)| held >= share)
+        })
+    }
+
     pub fn interrupt(&self, run: RunId) {
         if let Some(interrupt) = self.state.lock().interrupts.get(&run) {
             interrupt.send_replace(());
@@ -209,6 +228,7 @@ impl Manager {
         let alone = run.crashes >= CRASHES_BEFORE_ALONE;
         Ok(Ticket {
             run: run.id,
+            session: run.session,
             scope: run.scope,
             lane: run.lane,
             requester: run.errand.requester,

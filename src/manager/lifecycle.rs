@@ -10,16 +10,18 @@ use crate::{domain::*, store::NewItem};
 const WAITING_NOTES: u32 = 20;
 
 impl Work<'_> {
-    /// Puts an item in a session's inbox, and starts or interrupts a run as its kind asks.
-    pub(super) async fn give(&mut self, session: &Session, item: NewItem) -> Result<()> {
+    /// Puts an item in a session's inbox, and starts or interrupts a run as its kind asks. Gives a
+    /// run that it started.
+    pub(super) async fn give(&mut self, session: &Session, item: NewItem) -> Result<Option<Run>> {
         if self.db.add_item(session, &item, self.now).await?.is_none() {
-            return Ok(());
+            return Ok(None);
         }
         if !item.kind.starts_run() {
-            return Ok(self.db.trim_notes(session.id, WAITING_NOTES).await?);
+            self.db.trim_notes(session.id, WAITING_NOTES).await?;
+            return Ok(None);
         }
         match self.db.active_run(session.id).await? {
-            None => drop(self.start_next(session, Status::Queued).await?),
+            None => return self.start_next(session, Status::Queued).await,
             Some(run) if item.kind == ItemKind::Steer && run.status == Status::Waiting => {
                 self.enqueue(run).await?
             }
@@ -28,7 +30,7 @@ impl Work<'_> {
             }
             Some(_) => {}
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Starts a run for the first waiting prompt, in a session that has no active run.

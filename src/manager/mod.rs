@@ -10,6 +10,7 @@ mod announce;
 mod approvals;
 mod bindings;
 mod budget;
+mod cards;
 mod compare;
 mod control;
 mod erasure;
@@ -20,6 +21,7 @@ mod moderation;
 mod openings;
 mod platform;
 mod posting;
+mod rerouting;
 mod routing;
 mod spawn;
 mod steps;
@@ -81,6 +83,7 @@ pub struct Manager {
     alarm: timers::Alarm,
     /// Rings whenever an approval is closed.
     decided: Notify,
+    cards: cards::Outdated,
     outbox: mpsc::UnboundedSender<(Scope, Destination)>,
 }
 
@@ -105,6 +108,7 @@ impl Manager {
                 lanes,
                 alarm,
                 decided: Notify::new(),
+                cards: <_>::default(),
                 outbox,
             }),
             changes,
@@ -121,6 +125,7 @@ impl Manager {
         for destination in db.pending_destinations().await? {
             self.outbox.send(destination).ok();
         }
+        self.cards.add(db.live_cards().await?);
         let mut tickets = Vec::new();
         for run in runs.iter().filter(|run| run.status == crate::domain::Status::Queued) {
             tickets.push(self.ticket(&mut db, run).await?);

@@ -66,6 +66,9 @@ impl Work<'_> {
             }
             run.errand.chat = thread.id;
             self.enqueue(run).await?;
+            if opening.purpose == OpeningFor::Spawn {
+                self.add_card(&session).await?;
+            }
         }
         Ok(thread)
     }

@@ -34,6 +34,8 @@ pub trait Platform: Send + Sync {
     async fn open_thread(&self, opening: &Opening, attempt: Try) -> Result<Opened, ThreadFault>;
 
     async fn show_typing(&self, chat: ChatId);
+
+    async fn acknowledge(&self, chat: &Chat, message: MessageId);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

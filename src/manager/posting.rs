@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::*,
-    store::{Address, OutboxRow},
+    store::Address,
     text::{
         notices,
         results::{self, Form},
@@ -22,54 +22,6 @@ const PING_AFTER: Duration = Duration::from_secs(60);
 pub(super) enum Stage {
     Draft,
     Final,
-}
-
-impl super::Manager {
-    /// Deals with a row that its chat will never take. A result goes to its requester's DM, and to
-    /// no other chat.
-    pub async fn reroute(&self, refused: &OutboxRow) -> Result<()> {
-        let mut work = self.begin(refused.scope).await?;
-        let Some(row) = work.db.outbox_row(refused.id).await? else { return Ok(()) };
-        let was_sent = refused
-            .attempted
-            .as_ref()
-            .filter(|_| refused.message.is_none())
-            .or(refused.post.as_ref());
-        let to_dm = matches!(row.scope, Scope::Server(_)) && row.draft_part.is_none();
-        match (row.run.zip(row.requester), row.destination, &row.post) {
-            (None, ..) | (.., None) => work.db.delete_post(row.id).await?,
-            // What was refused is an earlier form of it.
-            (.., Some(post)) if Some(post) != was_sent && row.message.is_none() => {
-                work.db.mark_unsent(row.id).await?
-            }
-            (.., Some(_)) if row.revision != refused.revision => {}
-            (Some((run, requester)), Destination::Chat(chat), Some(_)) if to_dm => {
-                let dm = Destination::Dm(requester);
-                work.post(dm, notices::rerouted(chat)).await?;
-                let address = Address {
-                    scope: row.scope,
-                    destination: dm,
-                    result_of: Some((run, requester)),
-                };
-                for part in work.db.unsent_result(run, row.destination).await? {
-                    // Its buttons belong to the server.
-                    let text = part.post.map(|post| post.text).unwrap_or_default();
-                    work.db.add_post(address, &Post::new(text), None).await?;
-                    work.db.delete_post(part.id).await?;
-                }
-            }
-            _ => work.db.mark_failed(row.id, work.now).await?,
-        }
-        work.commit().await
-    }
-
-    pub async fn note_lost_answer(&self, scope: Scope, chat: ChatId, to: UserId) -> Result<()> {
-        let mut work = self.begin(scope).await?;
-        if work.db.is_news(scope, to, "lost answer", work.now, work.now + PING_AFTER).await? {
-            work.notify(chat, notices::answer_lost(to)).await?;
-        }
-        work.commit().await
-    }
 }
 
 impl Work<'_> {

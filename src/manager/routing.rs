@@ -1,6 +1,9 @@
 //! Members' messages: which session each goes to, if any.
 
-use super::{Entrance, Error, Manager, Result, work::Work};
+use super::{
+    Entrance, Error, Manager, Result,
+    work::{Effect, Work},
+};
 use crate::{domain::*, store::NewItem, text::notices};
 
 impl Manager {
@@ -25,6 +28,22 @@ impl Manager {
                 Ok(()) => work.route(message).await?,
                 Err(refusal) => work.tell_refusal(&message.from, &refusal).await?,
             }
+        }
+        work.commit().await
+    }
+
+    /// An edit changes a message only if it has not been read yet.
+    pub async fn revise_message(
+        &self,
+        scope: Scope,
+        message: MessageId,
+        text: String,
+    ) -> Result<()> {
+        let mut work = self.begin(scope).await?;
+        if let Some(Item { id, input: Some(Input::Message(said)), .. }) =
+            work.db.item_from(Source::Message(message)).await?
+        {
+            work.db.rewrite_item(id, Some(&Input::Message(Said { text, ..said }))).await?;
         }
         work.commit().await
     }
@@ -67,7 +86,7 @@ impl Work<'_> {
             Arrival::CaughtUp => id.sent_at(),
         };
         let task = self.start_task(&pass, sent_at).await?;
-        let Caller { member, chat } = pass.caller;
+        let (share, Caller { member, chat }) = (pass.limits().slots, pass.caller);
         let session = match binding {
             Some(mut binding) => {
                 binding.idle_since = binding.idle_since.and(Some(self.now));
@@ -93,7 +112,16 @@ impl Work<'_> {
             input: Input::Message(said),
             holds: None,
         };
-        self.give(&session, item).await
+        let is_crowded = self.manager.lanes.is_crowded(
+            Lane::of(session.is_main(), Audience::Chat),
+            member.id,
+            share,
+        );
+        let started = self.give(&session, item).await?;
+        if !aside && (started.is_none() || is_crowded) {
+            self.effects.push(Effect::Acknowledge(chat, id));
+        }
+        Ok(())
     }
 
     /// Each cause is told once, so that refusals cannot be used to flood a chat.

@@ -44,6 +44,8 @@ pub struct Spawn {
     pub files: Vec<File>,
     /// By default the parent for a tool call, and `manual_announce` for a command.
     pub audience: Option<Audience>,
+    /// The message that the task is about. Its thread is opened on that.
+    pub about: Option<Quote>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,12 +86,20 @@ impl Manager {
         }
         let (mut session, mut run) = work.add_child(actor, &parent, &request).await?;
         if request.thread.is_none() {
+            // Those further down are lines on their ancestor's card.
+            if run.errand.audience != Audience::Nobody && work.converses(&parent.session).await? {
+                work.add_card(&session).await?;
+            }
             work.commit().await?;
             return Ok(Spawned { session, run, skipped_model });
         }
         let opening = Opening {
             name: notices::thread_name(&session),
-            greeting: notices::task_greeting(&session, caller.id(), &request.task),
+            greeting: match &request.about {
+                Some(about) => notices::message_greeting(&session, caller.id(), about),
+                None => notices::task_greeting(&session, caller.id(), &request.task),
+            },
+            on: request.about.as_ref().map(|about| about.message),
             sessions: vec![session.id],
             purpose: OpeningFor::Spawn,
             asked_at: work.now,
@@ -222,7 +232,18 @@ impl Work<'_> {
             audience,
             parent_run: parent.run,
         };
-        let input = Input::Task(request.task.trim().to_owned());
+        let (name, text) = (actor.caller().member.name.clone(), request.task.trim().to_owned());
+        let input = match request.about.clone() {
+            // As a reply, so that the quoted words can be erased along with their message.
+            about @ Some(_) => Input::Message(Said {
+                author: requester,
+                name,
+                text,
+                replying_to: about,
+                aside: false,
+            }),
+            None => Input::Task(text),
+        };
         let item = NewItem {
             source: Source::Spawn(child.id),
             kind: ItemKind::Prompt,

@@ -59,6 +59,11 @@ impl Manager {
         self.stop_sessions(&pass.caller, self.sessions_of(&pass.caller.chat).await?).await
     }
 
+    /// As [`stop`](Self::stop), for one session wherever it lives.
+    pub async fn stop_session(&self, pass: &Pass, target: &str) -> Result<usize> {
+        self.stop_sessions(&pass.caller, vec![self.find(Actor::Member(pass), target).await?]).await
+    }
+
     pub async fn reset(&self, pass: &Pass) -> Result<()> {
         let caller = &pass.caller;
         let Some(session) = self.sessions_of(&caller.chat).await?.into_iter().next() else {

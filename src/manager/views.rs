@@ -97,6 +97,30 @@ impl Manager {
         Ok(found)
     }
 
+    pub async fn abilities(&self, pass: &Pass) -> Result<Abilities> {
+        let caller = &pass.caller;
+        let (in_server, bindings) = (
+            matches!(caller.scope(), Scope::Server(_)),
+            self.config.thread_bindings(caller.scope()),
+        );
+        let has_threads = self.platform.check_thread(caller).is_ok();
+        let here = self.sessions_of(&caller.chat).await?.into_iter().next();
+        let control_session = match &here {
+            Some(session) => self.viewer(caller).controls(session).await,
+            None => self.moderates_chat(caller).await,
+        };
+        let is_bound = self.store.read().await?.binding_in(caller.chat.id).await?.is_some();
+        Ok(Abilities {
+            in_server,
+            bind: in_server && bindings.enabled,
+            open_threads: has_threads && bindings.enabled && bindings.spawn_subagent_sessions,
+            control_session,
+            control_binding: is_bound && control_session,
+            compare: has_threads && self.models_for(pass).len() > 1,
+            moderate: self.moderates_server(caller),
+        })
+    }
+
     pub async fn suggest(&self, pass: &Pass, typed: &str) -> Result<Vec<Brief>> {
         let found =
             self.store.read().await?.sessions_starting(pass.caller.scope(), typed.trim()).await?;

@@ -9,6 +9,8 @@ pub(super) enum Effect {
     Interrupt(RunId),
     Deliver(Destination),
     Alarm(Timestamp),
+    /// Shows that a message which must wait has been heard.
+    Acknowledge(Chat, MessageId),
     /// Ends the session's background commands.
     EndJobs(SessionId),
     Decided,
@@ -30,14 +32,19 @@ impl Manager {
 }
 
 impl Work<'_> {
-    pub async fn commit(self) -> Result<()> {
+    pub async fn commit(mut self) -> Result<()> {
+        let (manager, changed) = (self.manager, std::mem::take(&mut self.db.changed));
         self.db.commit().await?;
-        let manager = self.manager;
+        manager.cards.add(changed);
         for effect in self.effects {
             match effect {
                 Effect::Enqueue(ticket) => manager.lanes.enqueue(ticket),
                 Effect::Interrupt(run) => manager.lanes.interrupt(run),
                 Effect::Deliver(to) => drop(manager.outbox.send((self.scope, to))),
+                Effect::Acknowledge(chat, message) => {
+                    let platform = manager.platform.clone();
+                    tokio::spawn(async move { platform.acknowledge(&chat, message).await });
+                }
                 Effect::Alarm(at) => manager.alarm.ring_by(at),
                 Effect::EndJobs(session) => manager.workspaces.end_jobs(session),
                 Effect::Decided => manager.decided.notify_waiters(),

@@ -11,6 +11,7 @@ impl Db {
         for sql in [
             "UPDATE inbox SET holds = NULL WHERE holds IN (SELECT id FROM runs WHERE session = $1)",
             "DELETE FROM outbox WHERE failed_at IS NOT NULL AND run IN (SELECT id FROM runs WHERE session = $1)",
+            "DELETE FROM outbox WHERE card = $1",
             "DELETE FROM entries WHERE session = $1",
             "DELETE FROM inbox WHERE session = $1",
             "DELETE FROM runs WHERE session = $1",

@@ -96,7 +96,7 @@ impl Store {
     /// Empties the write-ahead log, which still holds the old form of erased rows.
     pub async fn flush_log(&self) -> Result<()> {
         let connection = self.health.check(self.writer.acquire().await)?;
-        let mut db = Db { link: Link::Read(connection), health: self.health.clone() };
+        let mut db = Db::new(Link::Read(connection), self.health.clone());
         let (blocked, _, _): (bool, i64, i64) =
             query!(db, fetch_one, "PRAGMA wal_checkpoint(TRUNCATE)")?;
         if blocked {
@@ -135,7 +135,7 @@ impl Snapshot {
     }
 
     pub async fn read(&self) -> Result<Db> {
-        Ok(Db { link: Link::Read(self.0.acquire().await?), health: Arc::default() })
+        Ok(Db::new(Link::Read(self.0.acquire().await?), Arc::default()))
     }
 
     /// Writes a consistent copy to a file that does not exist yet.

@@ -62,6 +62,10 @@ impl Db {
         query!(self, fetch_all, sql, session)
     }
 
+    pub async fn item_from(&mut self, source: Source) -> Result<Option<Item>> {
+        query!(self, fetch_optional, "SELECT * FROM inbox WHERE source = $1", source.to_string())
+    }
+
     pub async fn waiting_items_in(&mut self, scope: Scope) -> Result<Vec<Item>> {
         query!(self, fetch_all, "SELECT * FROM inbox WHERE scope = $1 AND input IS NOT NULL", scope)
     }

@@ -81,12 +81,12 @@ impl Store {
         let transaction = self.health.check(self.writer.begin_with("BEGIN IMMEDIATE").await)?;
         // Were later changes taken, a chat's cursor could move past a message that was not stored.
         self.health.require()?;
-        Ok(Db { link: Link::Write(transaction, self.commits.clone()), health: self.health.clone() })
+        Ok(Db::new(Link::Write(transaction, self.commits.clone()), self.health.clone()))
     }
 
     pub async fn read(&self) -> Result<Db> {
         let connection = self.health.check(self.readers.acquire().await)?;
-        Ok(Db { link: Link::Read(connection), health: self.health.clone() })
+        Ok(Db::new(Link::Read(connection), self.health.clone()))
     }
 
     /// Resolves, with the cause, once the disk or the database has failed.
@@ -99,6 +99,8 @@ impl Store {
 pub struct Db {
     link: Link,
     health: Arc<Health>,
+    /// The sub-agents whose runs this transaction has changed, for their status cards.
+    pub changed: Vec<crate::domain::SessionId>,
 }
 
 enum Link {
@@ -107,6 +109,10 @@ enum Link {
 }
 
 impl Db {
+    fn new(link: Link, health: Arc<Health>) -> Self {
+        Self { link, health, changed: Vec::new() }
+    }
+
     fn connection(&mut self) -> &mut SqliteConnection {
         match &mut self.link {
             Link::Read(connection) => connection,

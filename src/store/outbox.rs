@@ -19,6 +19,7 @@ pub struct OutboxRow {
     pub destination: Destination,
     pub run: Option<RunId>,
     pub requester: Option<UserId>,
+    pub card: Option<SessionId>,
     /// Set while the run may still change it.
     pub draft_part: Option<u32>,
     /// None if the message should be deleted.
@@ -52,6 +53,40 @@ impl Db {
             to.scope, to.destination, run, requester, draft_part, post, new_nonce())
     }
 
+    pub async fn add_card(&mut self, session: &Session, post: &Post) -> Result<()> {
+        execute!(
+            self,
+            "INSERT INTO outbox (scope, destination, card, live, post, nonce) VALUES ($1, $2, $3, 1, $4, $5)",
+            session.scope,
+            session.home.id,
+            session.id,
+            post,
+            new_nonce()
+        )?;
+        Ok(())
+    }
+
+    pub async fn card(&mut self, session: SessionId) -> Result<Option<OutboxRow>> {
+        query!(self, fetch_optional, "SELECT * FROM outbox WHERE card = $1", session)
+    }
+
+    pub async fn revise_card(&mut self, id: PostId, post: &Post) -> Result<()> {
+        let live = post.card.as_ref().is_some_and(|card| card.status.is_active()).then_some(1);
+        execute!(
+            self,
+            "UPDATE outbox SET post = $2, live = $3, revision = revision + 1 WHERE id = $1",
+            id,
+            post,
+            live
+        )?;
+        Ok(())
+    }
+
+    /// The sessions whose cards show an active run.
+    pub async fn live_cards(&mut self) -> Result<Vec<SessionId>> {
+        query!(self, scalar fetch_all, "SELECT card FROM outbox WHERE live IS NOT NULL")
+    }
+
     pub async fn drafts(&mut self, run: RunId) -> Result<Vec<OutboxRow>> {
         let sql = "SELECT * FROM outbox WHERE run = $1 AND draft_part IS NOT NULL ORDER BY id";
         query!(self, fetch_all, sql, run)
@@ -79,7 +114,7 @@ impl Db {
     async fn drop_if_settled(&mut self, id: PostId) -> Result<()> {
         execute!(
             self,
-            "DELETE FROM outbox WHERE id = $1 AND draft_part IS NULL AND CASE
+            "DELETE FROM outbox WHERE id = $1 AND draft_part IS NULL AND card IS NULL AND CASE
                  WHEN message IS NULL THEN post IS NULL AND attempted IS NULL
                  ELSE sent_revision = revision END",
             id
@@ -101,17 +136,18 @@ impl Db {
         )
     }
 
-    /// Final forms go before drafts, and the draft that has had the fewest edits before the others.
+    /// Final forms go first, and then the draft or card that is furthest behind.
     pub async fn next_edit(&mut self, to: Destination) -> Result<Option<OutboxRow>> {
         query!(self, fetch_optional,
             "SELECT * FROM outbox
              WHERE destination = $1 AND failed_at IS NULL AND message IS NOT NULL AND sent_revision < revision
-             ORDER BY draft_part IS NOT NULL, sent_revision - revision, id LIMIT 1",
+             ORDER BY draft_part IS NOT NULL OR card IS NOT NULL, sent_revision - revision, id LIMIT 1",
             to)
     }
 
     pub async fn pending_destinations(&mut self) -> Result<Vec<(Scope, Destination)>> {
-        let sql = "SELECT DISTINCT scope, destination FROM outbox WHERE failed_at IS NULL";
+        let sql = "SELECT scope, destination FROM outbox WHERE failed_at IS NULL AND message IS NULL
+             UNION SELECT scope, destination FROM outbox WHERE failed_at IS NULL AND sent_revision < revision";
         query!(self, fetch_all, sql)
     }
 

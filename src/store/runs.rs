@@ -22,6 +22,7 @@ impl Db {
 
     pub async fn add_run(&mut self, run: &Run, child_of: Option<SessionId>) -> Result<()> {
         let errand = &run.errand;
+        self.changed.extend((run.lane != Lane::Main).then_some(run.session));
         execute!(self,
             "INSERT INTO runs (id, session, scope, item, requester, task, chat, audience, parent_run,
                  child_of, lane, model, thinking, status, created_at)
@@ -35,6 +36,7 @@ impl Db {
     /// Stores everything that can change but its spending. The first final state stands.
     pub async fn save_run(&mut self, run: &Run) -> Result<()> {
         let errand = &run.errand;
+        self.changed.extend((run.lane != Lane::Main).then_some(run.session));
         execute!(self,
             "UPDATE runs SET requester = $2, task = $3, chat = $4, audience = $5, model = $6, status = $7,
                  outcome = $8, steps = $9, crashes = $10, started_at = $11, deadline = $12, ended_at = $13

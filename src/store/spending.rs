@@ -38,16 +38,21 @@ impl Db {
              ON CONFLICT (day, scope, member, model) DO UPDATE SET
                  input = spending.input + $5, output = spending.output + $6, cost = spending.cost + $7",
             to.day, to.scope, to.member, &to.model, usage.input, usage.output, usage.cost)?;
+        let sql = "UPDATE tasks SET tokens = tokens + $2, touched_at = $3 WHERE id = $1";
+        execute!(self, sql, to.task, usage.tokens(), now)?;
+        Ok(())
+    }
+
+    /// A run's own figures hold only settled calls, as people read them.
+    pub async fn charge_run(&mut self, run: RunId, usage: Usage) -> Result<()> {
         execute!(
             self,
             "UPDATE runs SET input = input + $2, output = output + $3, cost = cost + $4 WHERE id = $1",
-            to.run,
+            run,
             usage.input,
             usage.output,
             usage.cost
         )?;
-        let sql = "UPDATE tasks SET tokens = tokens + $2, touched_at = $3 WHERE id = $1";
-        execute!(self, sql, to.task, usage.tokens(), now)?;
         Ok(())
     }
 

@@ -137,6 +137,9 @@ fn without_markup(raw: &str, stream: Stream) -> String {
                 kept.clear();
             }
             rest = if tag.form == Form::Opening { tag.after_element() } else { tag.after };
+        } else if let Some(tag) = tag.filter(|tag| tag.is(&super::prompt::TAGS)) {
+            // Small models copy the blocks that they are given.
+            rest = tag.after;
         } else if stream == Stream::Open && may_become_markup(rest) {
             return kept;
         } else {
@@ -207,6 +210,7 @@ enum Form {
     Empty,
 }
 
+#[derive(Clone, Copy)]
 struct Tag<'a> {
     /// Without its namespace.
     name: &'a str,
@@ -255,6 +259,7 @@ mod tests {
         "<Thinking mode=\"deep\">secret</THINKING>",
         "<seed:think>secret</seed:think>",
         "[THINK]secret[/THINK]",
+        "<subthread-runtime kind=\"secret\"></subthread-runtime>",
         "<tool_call>{\"name\": \"secret\"}</tool_call>",
         "<function_calls><invoke name=\"secret\"></invoke></function_calls>",
         "<function=secret>{}</function>",

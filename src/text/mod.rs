@@ -1,7 +1,9 @@
 //! Everything that people and models read: wording, the output filter and the splitter.
 
 pub mod approvals;
+pub mod cards;
 pub mod filter;
+pub mod help;
 pub mod listings;
 pub mod notices;
 pub mod plain;
@@ -11,3 +13,4 @@ pub mod replies;
 pub mod results;
 pub mod secrets;
 pub mod split;
+pub mod tables;

@@ -59,6 +59,15 @@ pub fn task_greeting(session: &Session, requester: UserId, task: &str) -> String
     )
 }
 
+pub fn message_greeting(session: &Session, requester: UserId, about: &Quote) -> String {
+    format!(
+        "**{}** · {} asks about a message from {}.",
+        name_of(session),
+        user(requester),
+        user(about.author)
+    )
+}
+
 pub fn focus_greeting(session: &Session, by: UserId) -> String {
     format!(
         "{} bound **{}** to this thread. Write here to go on with it.",
@@ -139,6 +148,7 @@ pub fn audit_line(entry: &AuditEntry) -> String {
             let (label, tool) = (approvals::label(*decision), approvals::tool(tool));
             format!("pressed {label} on {tool} for {}", session(number))
         }
+        Action::Extended(number) => format!("gave {} more time", session(number)),
         Action::Stopped => "stopped the run".to_owned(),
         Action::Reset => "reset the session".to_owned(),
         Action::Changed { setting, to } => format!("changed {setting} to {to}"),
@@ -158,6 +168,10 @@ pub fn button_label(button: &Button) -> String {
         Button::Expose(..) => "Bind it anyway".into(),
         Button::Retry(_) => "Retry".into(),
         Button::Continue(_) => "Continue".into(),
+        Button::Thread(_) => "Open thread".into(),
+        Button::Stop(_) => "Stop".into(),
+        Button::Extend(_) => "Extend".into(),
+        Button::Log(_) => "Log".into(),
         Button::Transcript(_) => "Transcript".into(),
         Button::Release(_, Some(number)) => format!("Release #{number}"),
         Button::Release(_, None) => "Release main session".into(),

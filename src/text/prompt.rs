@@ -10,9 +10,10 @@ use crate::domain::*;
 
 const MESSAGE_TAG: &str = "discord-message";
 const RUNTIME_TAG: &str = "subthread-runtime";
+pub const TAGS: [&str; 2] = [MESSAGE_TAG, RUNTIME_TAG];
 /// People have seen a noted result whole. The parent needs only its gist.
 const NOTE_UNITS: usize = 2000;
-const QUOTE_UNITS: usize = 2000;
+const QUOTE_UNITS: usize = 4000;
 /// How far after a `<` a tag's name is looked for.
 const TAG_REACH: usize = 64;
 
@@ -24,9 +25,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
                 after.chars().take(TAG_REACH).take_while(|c| !matches!(c, '<' | '＜' | '>'));
             window.filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase())
         };
-        [MESSAGE_TAG, RUNTIME_TAG]
-            .iter()
-            .any(|tag| letters().take(tag.len() - 1).eq(tag.chars().filter(|&c| c != '-')))
+        TAGS.iter().any(|tag| letters().take(tag.len() - 1).eq(tag.chars().filter(|&c| c != '-')))
     };
     let (mut escaped, mut copied) = (String::new(), 0);
     for (at, bracket) in text.match_indices(['<', '＜']) {
@@ -188,6 +187,8 @@ pub fn summary_request(words: u32) -> String {
     );
     from_runtime("summarise", &body)
 }
+
+pub const ABOUT_A_MESSAGE: &str = "Look at the message that I am replying to. Answer it if it asks something; otherwise explain it briefly. I may have follow-up questions.";
 
 pub fn omitted(bytes: usize) -> String {
     format!("\n[… {bytes} bytes left out …]\n")

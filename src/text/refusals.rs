@@ -60,6 +60,7 @@ pub fn refusal(refusal: &Refusal) -> String {
         NotLower => "That is above the bot's own limit for members. A server can only lower it.".into(),
         Unpriced => "Some of my models have no price, so a limit in dollars would not hold. Set one in tokens.".into(),
         CannotBlock => "You cannot block yourself or the bot's owner.".into(),
+        NoDeadline => "That run has ended, or has no deadline. `/subagents send` gives it more to do.".into(),
         AlreadyDone => "That has been done already, so nothing changed.".into(),
     }
 }

@@ -52,6 +52,10 @@ pub fn stopped(count: usize) -> Post {
     })
 }
 
+pub fn extended(deadline: Timestamp) -> Post {
+    Post::new(format!("It now times out {}.", relative(deadline)))
+}
+
 pub fn reset() -> Post {
     Post::new("This chat's session starts afresh.")
 }
@@ -92,13 +96,19 @@ pub fn retrying() -> Post {
     Post::new("Taking it up again.")
 }
 
-pub fn transcript(session: &Session, is_whole: bool) -> Post {
+pub fn transcript(session: &Session, text: &str, is_whole: bool) -> Post {
+    let start = text.ceil_char_boundary(text.len().saturating_sub(LARGEST_UPLOAD));
+    let (is_whole, file) =
+        (is_whole && start == 0, Upload::file("transcript.txt", &text.as_bytes()[start..]));
     let rest = if is_whole {
         ""
     } else {
         " It is too long for one file, so this is its end. Whoever hosts me can export all of it."
     };
-    Post::new(format!("The transcript of **{}**.{rest}", name_of(session)))
+    Post {
+        file: Some(file),
+        ..Post::new(format!("The transcript of **{}**.{rest}", name_of(session)))
+    }
 }
 
 pub fn confirm_forget() -> Post {

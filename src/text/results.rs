@@ -4,9 +4,14 @@ use super::{
     plain::{self, clip, elapsed, name_of},
     refusals,
     split::split,
+    tables,
 };
 use crate::domain::*;
 
+/// In characters.
+const LONGEST_POSTED: usize = 8000;
+const OPENING: usize = 1200;
+const IN_THE_FILE: &str = "-# The whole answer is in the file.";
 pub const NO_OUTPUT: &str = "(no output)";
 pub const CUT_SHORT: &str = "(The answer ends here, at the model's length limit.)";
 
@@ -30,17 +35,21 @@ pub fn posts(session: &Session, run: &Run, form: Form, now: Timestamp) -> Vec<Po
         return Vec::new();
     };
     let status_line = format!(
-        "-# {} · {} · runtime {} · {}",
+        "-# {} · {} · runtime {}{}",
         name_of(session),
         run.status,
         elapsed(run.runtime(now)),
-        plain::usage(run.usage)
+        // A call that is being broken off has not been charged to the run yet.
+        if run.usage.tokens() == 0 {
+            String::new()
+        } else {
+            format!(" · {}", plain::usage(run.usage))
+        }
     );
     if *outcome == Outcome::Killed {
         return vec![Post::new(if session.is_main() { "-# Stopped." } else { &status_line })];
     }
-    let parts = split(&wording(outcome), (form != Form::Plain).then_some(&status_line));
-    let mut posts: Vec<Post> = parts.into_iter().map(Post::new).collect();
+    let mut posts = answer(wording(outcome), (form != Form::Plain).then_some(status_line));
     let again = match outcome {
         Outcome::Failed(Failure::Limit(Limit::TaskSteps(_) | Limit::TaskTokens(_))) => {
             Some(Button::Continue(run.item))
@@ -64,8 +73,49 @@ pub fn wording(outcome: &Outcome) -> String {
     }
 }
 
+/// A text as one or more messages or, if it is too long for a chat, as its opening and a file.
+pub fn answer(text: String, last_line: Option<String>) -> Vec<Post> {
+    if text.chars().nth(LONGEST_POSTED).is_none() {
+        return in_parts(&text, last_line.as_deref());
+    }
+    let opening = clip(&text, OPENING);
+    let opening = opening.rsplit_once("\n\n").map_or(&*opening, |(paragraphs, _)| paragraphs);
+    let ending =
+        [IN_THE_FILE].into_iter().chain(last_line.as_deref()).collect::<Vec<_>>().join("\n");
+    let mut posts = in_parts(opening, Some(&ending));
+    if let Some(last) = posts.last_mut() {
+        last.file = Some(Upload::Answer { text, last_line });
+    }
+    posts
+}
+
+fn in_parts(text: &str, last_line: Option<&str>) -> Vec<Post> {
+    split(&tables::readable(text), last_line).into_iter().map(Post::new).collect()
+}
+
+/// What to post in place of one whose file Discord will not take.
+pub fn without_file(post: &Post) -> Vec<Post> {
+    let mut posts = match &post.file {
+        Some(Upload::Answer { text, last_line }) => in_parts(text, last_line.as_deref()),
+        file => {
+            let name = plain::literal(file.as_ref().map_or("", Upload::name));
+            in_parts(
+                &post.text,
+                Some(&format!(
+                    "-# I could not attach {name} here. An admin can check that I have Attach Files."
+                )),
+            )
+        }
+    };
+    if let Some(last) = posts.last_mut() {
+        last.buttons.clone_from(&post.buttons);
+    }
+    posts
+}
+
+/// It stops growing where the finished answer would become a file.
 pub fn preview(text: &str) -> Vec<Post> {
-    split(text, None).into_iter().map(Post::new).collect()
+    in_parts(&clip(text, LONGEST_POSTED), None)
 }
 
 pub fn comparison_table(runs: &[Run], now: Timestamp) -> Post {

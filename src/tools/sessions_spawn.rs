@@ -94,6 +94,7 @@ impl Tool for SessionsSpawn {
             cleanup: self.cleanup.unwrap_or_default(),
             context: self.context.unwrap_or_default(),
             tools: self.tools,
+            about: None,
             sandbox: self.sandbox.unwrap_or_default(),
             files: copies(call, self.files.unwrap_or_default()).await?,
             audience: self.announce.map(|announce| match announce {

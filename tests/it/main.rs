@@ -5,5 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cards;
+mod comforts;
 mod harness;
 mod tools;

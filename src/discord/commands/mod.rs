@@ -9,7 +9,7 @@ use std::{convert::Infallible, sync::Arc};
 
 use poise::FrameworkError;
 
-use super::interactions::{Answer, Asked, Desk};
+use super::interactions::{Asked, Desk};
 use crate::{
     domain::{Post, Thinking},
     manager::{self, Entrance, Manager, Pass},
@@ -24,12 +24,14 @@ pub fn options() -> poise::FrameworkOptions<Arc<Desk>, Infallible> {
     let mut commands = vec![
         subagents::subagents(),
         subagents::compare(),
+        subagents::ask_about(),
         sessions::focus(),
         sessions::unfocus(),
         sessions::agents(),
         sessions::session(),
         sessions::stop(),
         sessions::model(),
+        sessions::help(),
         sessions::usage(),
         sessions::forget(),
         moderate::moderate(),
@@ -61,7 +63,7 @@ async fn on_error(error: FrameworkError<'_, Arc<Desk>, Infallible>) {
     }
 }
 
-async fn answer_at<'a, A: Into<Answer>, F: Future<Output = manager::Result<A>>>(
+async fn answer_at<'a, F: Future<Output = manager::Result<Post>>>(
     entrance: Entrance,
     ctx: Context<'a>,
     work: impl FnOnce(&'a Manager, Pass) -> F,
@@ -71,7 +73,7 @@ async fn answer_at<'a, A: Into<Answer>, F: Future<Output = manager::Result<A>>>(
     Ok(())
 }
 
-async fn answer<'a, A: Into<Answer>, F: Future<Output = manager::Result<A>>>(
+async fn answer<'a, F: Future<Output = manager::Result<Post>>>(
     ctx: Context<'a>,
     work: impl FnOnce(&'a Manager, Pass) -> F,
 ) -> Done {

@@ -118,6 +118,15 @@ pub async fn model(
     .await
 }
 
+/// Show what you can do with the bot here.
+#[poise::command(slash_command)]
+pub async fn help(ctx: Context<'_>) -> Done {
+    answer(ctx, |manager, pass| async move {
+        Ok(crate::text::help::help(&manager.abilities(&pass).await?))
+    })
+    .await
+}
+
 /// Show what you have spent today, and what is left.
 #[poise::command(slash_command)]
 pub async fn usage(ctx: Context<'_>) -> Done {

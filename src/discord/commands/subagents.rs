@@ -3,10 +3,8 @@ use crate::{
     discord::buttons,
     domain::{Listing, Mode},
     manager::{Actor, Spawn, Urgency},
-    text::{listings, replies},
+    text::{listings, prompt, replies},
 };
-
-const DEFAULT_LOG_LIMIT: u32 = 20;
 
 /// Start and manage sub-agents.
 #[poise::command(
@@ -89,7 +87,7 @@ async fn log(
     limit: Option<u32>,
     #[description = "Also show its tool calls"] tools: Option<bool>,
 ) -> Done {
-    let form = (limit.unwrap_or(DEFAULT_LOG_LIMIT), tools.unwrap_or(false).into());
+    let form = (limit.unwrap_or(buttons::USUALLY_LOGGED), tools.unwrap_or(false).into());
     answer(ctx, |manager, pass| async move { buttons::log(manager, &pass, &run, form, 0).await })
         .await
 }
@@ -151,6 +149,25 @@ pub async fn compare(
 ) -> Done {
     answer(ctx, |manager, pass| async move {
         Ok(replies::comparing(manager.compare(&pass, &task, &models).await?.id))
+    })
+    .await
+}
+
+#[poise::command(context_menu_command = "Ask a sub-agent", interaction_context = "Guild")]
+pub async fn ask_about(ctx: Context<'_>, message: serenity::all::Message) -> Done {
+    answer(ctx, |manager, pass| async move {
+        let about = ctx.data().discord.quote(&message, pass.caller.scope());
+        let (task, label) =
+            (prompt::ABOUT_A_MESSAGE.to_owned(), Some("about a message".to_owned()));
+        let request = Spawn {
+            task,
+            label,
+            thread: Some(Mode::Session),
+            about: Some(about),
+            ..Spawn::default()
+        };
+        let spawned = manager.spawn(Actor::Member(&pass), request).await?;
+        Ok(replies::spawned(&spawned.session, &spawned.run))
     })
     .await
 }

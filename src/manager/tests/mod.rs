@@ -82,6 +82,8 @@ impl Platform for OpenServer {
     }
 
     async fn show_typing(&self, _: ChatId) {}
+
+    async fn acknowledge(&self, _: &Chat, _: MessageId) {}
 }
 
 /// A run in its slot.
@@ -193,7 +195,8 @@ impl Stage {
 
     /// The chat of each post that holds `text`.
     async fn posted(&self, text: &str) -> Vec<ChatId> {
-        let sql = "SELECT destination FROM outbox WHERE INSTR(post, $1) > 0 ORDER BY id";
+        let sql =
+            "SELECT destination FROM outbox WHERE card IS NULL AND INSTR(post, $1) > 0 ORDER BY id";
         sqlx::query_scalar(sql).bind(text).fetch_all(&self.tables).await.unwrap()
     }
 }
