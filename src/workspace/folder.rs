@@ -170,7 +170,7 @@ impl Workspace {
         .await
     }
 
-    pub(super) async fn is_full(&self) -> bool {
-        self.at(".", |dir, _| Ok(walk::usage(dir))).await.is_ok_and(|used| used >= self.quota)
+    pub(super) async fn usage(&self) -> u64 {
+        self.at(".", |dir, _| Ok(walk::usage(dir))).await.unwrap_or(u64::MAX)
     }
 }

@@ -43,8 +43,8 @@ pub enum Ending {
 pub(super) struct Caps {
     pub exec: Exec,
     pub time: Option<Duration>,
-    /// Then the command may be the one that makes room.
-    pub was_full: bool,
+    /// By the workspace, before the command.
+    pub used: u64,
 }
 
 type Unread = Arc<Mutex<Vec<u8>>>;
@@ -122,7 +122,7 @@ async fn attend(
         status = child.wait() => status.ok().and_then(|status| status.code()).map_or(Ending::Killed, Ending::Exited),
         () = sleep(caps.time.unwrap_or(Duration::MAX)) => Ending::Time,
         ending = outgrown(process, caps.exec) => ending,
-        () = filled(&workspace, caps.was_full) => Ending::Quota,
+        () = filled(&workspace, caps.used) => Ending::Quota,
     };
     drop(child);
     let collecting = collected.abort_handle();
@@ -146,16 +146,18 @@ async fn collect(
     }
 }
 
-async fn filled(workspace: &Workspace, mut was_full: bool) {
+/// A command may start in a full workspace, as it may be the one that makes room.
+async fn filled(workspace: &Workspace, mut least_used: u64) {
     let mut pause = CHECK_EVERY;
     loop {
         sleep(pause).await;
         let began = Instant::now();
-        let is_full = workspace.is_full().await;
-        if is_full && !was_full {
+        let used = workspace.usage().await;
+        if used > least_used.max(workspace.quota) {
             return;
         }
-        (was_full, pause) = (is_full, CHECK_EVERY.max(began.elapsed() * MEASURING_SHARE));
+        least_used = least_used.min(used);
+        pause = CHECK_EVERY.max(began.elapsed() * MEASURING_SHARE);
     }
 }
 

@@ -191,15 +191,19 @@ impl Workspaces {
         time: Option<std::time::Duration>,
     ) -> Result<Job> {
         let (workspace, caps) = (self.open(session).await?, self.config.tools.exec);
-        let was_full = workspace.is_full().await;
+        let used = workspace.usage().await;
         let command = match self.config.sandbox(&session.agent) {
             Sandbox::Off => sandbox::bare_shell(&workspace, script),
             Sandbox::On => {
                 let find = || sandbox::Bubblewrap::find(&self.config, &workspace);
-                self.sandbox.get_or_try_init(find).await?.shell(&workspace, script, was_full)
+                self.sandbox.get_or_try_init(find).await?.shell(
+                    &workspace,
+                    script,
+                    used >= workspace.quota,
+                )
             }
         };
-        Ok(Job::start(command, script, workspace, job::Caps { exec: caps, time, was_full })?)
+        Ok(Job::start(command, script, workspace, job::Caps { exec: caps, time, used })?)
     }
 
     /// Makes sure that [`keep`](Self::keep) has room, before a command is started for it.

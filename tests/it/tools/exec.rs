@@ -119,6 +119,7 @@ async fn a_command_is_held_to_its_caps() {
         has(&run("for _ in $(seq 40); do sleep 60 & done; wait").await, "too many processes");
         has(&run("for n in 1 2; do head -c 3M /dev/zero > $n; done; sleep 60").await, "quota");
         has(&run("echo more > 3").await, "[exit code 153]");
+        has(&run("touch 4 5; sleep 60").await, "quota");
         has(&run("sleep 0.5; rm 1 2").await, "[exit code 0]");
     })
     .await;
