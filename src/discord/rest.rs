@@ -123,7 +123,8 @@ impl Rest {
         };
         let (status, code) = (response.status_code.as_u16(), response.error.code);
         let fault = Fault::of(status, code);
-        if status == 404 {
+        // A bad token is reported by whoever gets the fault, with what to do about it.
+        if status == 404 || fault == Fault::BadToken {
             tracing::debug!(status, code, ?fault, "Discord refused a request");
         } else {
             tracing::warn!(status, code, ?fault, "Discord refused a request");
