@@ -33,6 +33,11 @@ impl Manager {
         let mut work = self.begin(caller.scope()).await?;
         let session = work.session(session.id).await?;
         let bound = work.db.binding_of(session.id).await?;
+        if placement == Placement::NewThread && bound.is_some() {
+            // The button has been pressed before, and its thread is the session's home.
+            let thread = session.home;
+            return Ok((session, thread));
+        }
         let earlier = bound.as_ref().map(|binding| binding.thread);
         if in_place {
             let occupant = work.db.binding_in(caller.chat.id).await?;
