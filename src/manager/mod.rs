@@ -79,6 +79,8 @@ pub struct Manager {
     pub platform: Arc<dyn Platform>,
     pub clock: Clock,
     pub workspaces: Workspaces,
+    /// Those before it were left by an earlier process.
+    first_own_opening: std::sync::OnceLock<crate::domain::OpeningId>,
     lanes: Arc<lanes::Lanes>,
     alarm: timers::Alarm,
     /// Rings whenever an approval is closed.
@@ -102,6 +104,7 @@ impl Manager {
             Arc::new(Self {
                 config,
                 store,
+                first_own_opening: Default::default(),
                 platform,
                 clock,
                 workspaces,

@@ -106,7 +106,7 @@ impl Manager {
             after: None,
             caller,
         };
-        let id = work.db.add_opening(&opening).await?;
+        let id = work.add_opening(&opening).await?;
         work.commit().await?;
         session.home = self.open(id, &opening, Try::First).await?;
         run.errand.chat = session.home.id;
