@@ -5,7 +5,24 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
+mod announces;
+mod answers;
+mod archiving;
 mod cards;
+mod choosing_models;
 mod comforts;
+mod comparing;
+mod expiry;
+mod focusing;
 mod harness;
+mod lanes;
+mod messages;
+mod orchestrating;
+mod spawning;
+mod starting;
+mod stopping;
+mod subagent_commands;
+mod threads;
+mod tool_policy;
 mod tools;

@@ -190,6 +190,16 @@ impl Bot {
         self.start().await;
     }
 
+    /// Changes the stopped bot's database, which is how a test lets hours pass.
+    pub async fn sql(&self, statements: &'static str) {
+        use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+        assert!(self.process.is_none(), "the bot is running");
+        let options = SqliteConnectOptions::new().filename(self.path("data/subthread.db"));
+        let mut db = options.connect().await.expect("the bot's database");
+        sqlx::raw_sql(statements).execute(&mut db).await.expect("valid SQL");
+        db.close().await.expect("a clean close");
+    }
+
     /// Waits until the log has `text` in it.
     pub async fn logged(&self, text: &str) {
         in_time(

@@ -6,6 +6,7 @@
 mod actor;
 mod bot;
 pub mod fakes;
+mod jobs;
 mod reading;
 mod scene;
 
@@ -15,4 +16,5 @@ pub use fakes::Gate;
 pub use fakes::discord::cast::*;
 pub use fakes::discord::{Call, Discord, Draft, Fault, Notified, Overwrite, Post, Target, World};
 pub use fakes::model::{Api, Model, Prompt, Reply, Role, Usage};
+pub use jobs::*;
 pub use scene::{Scene, converse, converse_with, in_time};

@@ -48,7 +48,7 @@ impl Lenient for Value {
 }
 
 /// `base` with the fields of the object `more` laid over it.
-fn with_fields(mut base: Value, more: Value) -> Value {
+pub(super) fn with_fields(mut base: Value, more: Value) -> Value {
     if let (Some(base), Value::Object(more)) = (base.as_object_mut(), more) {
         base.extend(more);
     }

@@ -17,6 +17,7 @@ pub struct Draft {
     pub files: Vec<File>,
     /// For a message of Discord's own, such as `PinsAdd`.
     pub kind: MessageType,
+    pub by_webhook: bool,
 }
 
 impl Draft {
@@ -42,7 +43,7 @@ impl<Text: Into<String>> From<Text> for Draft {
 
 impl World {
     pub fn say(&mut self, author: UserId, chat: ChannelId, draft: impl Into<Draft>) -> MessageId {
-        let Draft { text, reply_to, quiet_reply, files, kind } = draft.into();
+        let Draft { text, reply_to, quiet_reply, files, kind, by_webhook } = draft.into();
         let mut mentions = mentions_in(&text);
         let replied =
             reply_to.filter(|_| !quiet_reply).map(|id| Notified::User(self.messages[&id].author));
@@ -57,6 +58,7 @@ impl World {
             files,
             reply_to,
             mentions,
+            from_interaction: by_webhook,
             ..Post::default()
         };
         self.publish(post, &Value::Null)

@@ -1,0 +1,137 @@
+//! What of a model's answer is posted, and in what shape.
+
+use std::time::Duration;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::support::*;
+
+/// Reads posts up to the one that shows `last`.
+async fn parts_until(s: &Scene, last: &str) -> Vec<Post> {
+    let end = s.shown(GENERAL, last).await;
+    s.read_all(GENERAL).into_iter().chain([end]).collect()
+}
+
+fn ever_shown(s: &Scene) -> String {
+    s.discord.read(|world| {
+        let own = world.messages.values().filter(|post| post.author == BOT);
+        own.flat_map(|post| &post.versions).map(|(_, text)| text.as_str()).collect()
+    })
+}
+
+#[tokio::test]
+async fn a_long_answer_is_split_with_fences_balanced_and_characters_whole() {
+    converse_with("discord.streaming = false", async |s| {
+        let family = "👨‍👩‍👧‍👦";
+        let lines: Vec<_> =
+            (0..130).map(|n| format!("let 水獺_{n:03} = \"{family} 数える\";")).collect();
+        s.model.will_say([format!("Here:\n```rust\n{}\n```\nThe end.", lines.join("\n"))]);
+        s.mention(GENERAL, "Write code");
+        let parts = parts_until(s, "The end.").await;
+        assert!(parts.len() >= 3);
+        for part in &parts {
+            assert_eq!(part.content.matches("```").count() % 2, 0, "{}", part.content);
+            assert!(!part.shows("let ") || part.shows("```rust\n"));
+        }
+        let whole = parts.iter().map(Post::text).collect::<Vec<_>>().join("\n");
+        assert_eq!(
+            whole.lines().filter(|line| line.starts_with("let ")).collect::<Vec<_>>(),
+            lines
+        );
+        assert_eq!(whole.graphemes(true).filter(|&one| one == family).count(), lines.len());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_rate_limit_on_the_second_part_loses_and_reorders_nothing() {
+    converse_with("discord.streaming = false", async |s| {
+        let paragraphs = ["one ", "two ", "three "].map(|word| word.repeat(300).trim().to_owned());
+        let limited = Fault::RateLimit(Duration::from_millis(100));
+        s.discord.with(|world| world.fail_once(|call| call.posts("two two"), limited));
+        s.model.will_say([paragraphs.join("\n\n")]);
+        s.mention(GENERAL, "Count");
+        for paragraph in paragraphs {
+            assert_eq!(s.next_post(GENERAL).await.content, paragraph);
+        }
+        assert!(s.discord.read(|world| world.calls.iter().any(|call| call.status == Some(429))));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn nothing_that_a_model_or_member_wrote_pings_or_unfurls() {
+    converse(async |s| {
+        let loud = format!("@everyone @here <@{BOB}> <@&{MODERATORS}> https://example.com/page");
+        let gate = Gate::default();
+        s.model.when("", Reply::text(format!("{loud} and\n")).wait(&gate).say("so on."));
+        s.mention(GENERAL, "Shout");
+        let preview = s.next_shows(GENERAL, "example.com").await;
+        gate.release();
+        s.edited(&preview, "so on.").await;
+        for chat in [GENERAL, FORUM] {
+            let from = s.discord.with(|world| world.open_thread(ALICE, chat, "start"));
+            let thread = s.spawn_thread(from, &format!("{loud} label:@everyone")).await;
+            s.next_shows(thread, "success").await;
+        }
+        s.slash(GENERAL, "/subagents log run:1").await;
+        s.discord.read(|world| {
+            for post in
+                world.messages.values().filter(|post| post.author == BOT && !post.is_system())
+            {
+                assert!(post.notified.is_empty() && post.mentions.is_empty(), "{post:?}");
+                assert!(!post.unfurls(), "{post:?}");
+            }
+        });
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn no_reply_posts_nothing_even_when_it_comes_slowly() {
+    converse(async |s| {
+        let thread = s.bound_job(GENERAL, "census").await;
+        s.model.when("Thanks", Reply::chunks(["NO_", "REPLY"], Duration::from_millis(250)));
+        for (count, chat) in [(1, GENERAL), (2, thread)] {
+            s.mention(chat, "Thanks");
+            s.asked_times("Thanks", count).await;
+            s.is_quiet(chat).await;
+        }
+        assert_lacks(&ever_shown(s), &["NO_"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn reasoning_and_raw_tool_output_are_never_shown() {
+    converse(async |s| {
+        let slowly = |chunks: &[&str]| Reply::chunks(chunks.to_vec(), Duration::from_millis(200));
+        for (reply, visible) in [
+            (Reply::reasoning("secret plan").say("Apart."), "Apart."),
+            (slowly(&["<thi", "nk>secret plan</th", "ink>Split."]), "Split."),
+            (slowly(&["Unclosed.\n<think>secret", " plan"]), "Unclosed."),
+        ] {
+            s.model.will_say([Reply::call("agents_list", "{}"), reply]);
+            s.mention(GENERAL, "Think");
+            s.next_shows(GENERAL, visible).await;
+        }
+        s.is_quiet(GENERAL).await;
+        assert_lacks(&ever_shown(s), &["secret", "<thi", "ink>", "\"agents\""]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_model_that_calls_tools_for_ever_is_stopped_with_the_reason() {
+    converse_with("limits.task.steps = 4", async |s| {
+        s.model.when("", Reply::call("agents_list", "{}"));
+        s.mention(GENERAL, "Loop");
+        let notice = s.next_shows(GENERAL, "limit of 4 steps").await;
+        assert_eq!(s.model.prompts("").len(), 4);
+        s.model.will_say(["Out of the loop."]);
+        s.press(&notice, "Continue").await;
+        s.next_shows(GENERAL, "Out of the loop.").await;
+        s.press(&notice, "Continue").await.says("done already");
+    })
+    .await;
+}
