@@ -130,3 +130,19 @@ async fn a_message_that_arrives_as_the_binding_expires_is_handled_once() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn only_a_moderator_goes_past_the_servers_limit() {
+    converse(async |s| {
+        let thread = s.bound_job(GENERAL, "census").await;
+        for longer in ["25h", "off"] {
+            s.slash(thread, &format!("/session idle duration:{longer}"))
+                .await
+                .says("only a moderator");
+        }
+        s.by(BOB).slash(thread, "/session idle duration:1h").await.says("Only whoever started it");
+        s.by(BOB).slash(thread, "/session idle").await.says("24h");
+        s.by(MODERATOR).slash(thread, "/session idle duration:off").await.says("is off");
+    })
+    .await;
+}

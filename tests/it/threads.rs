@@ -185,3 +185,20 @@ async fn turning_thread_spawns_off_refuses_only_those() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_command_in_a_thread_that_the_bot_cannot_see_says_how_to_let_it_in() {
+    converse(async |s| {
+        let hidden = s.discord.with(|world| {
+            world.set_overwrite(
+                WORK,
+                Target::Member(BOT),
+                Overwrite::deny(Permissions::MANAGE_THREADS),
+            );
+            world.open_private_thread(ALICE, WORK, "closed")
+        });
+        s.spawn_job(hidden, "census", "").await.says("cannot see this chat").says("mention me");
+        s.never_heard(GENERAL, "census").await;
+    })
+    .await;
+}
