@@ -94,6 +94,8 @@ fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {
     #[cfg(unix)]
     let signal = {
         use tokio::signal::unix::{SignalKind, signal};
+        // Handled, a file that meets its size limit is an error with a cause, and not a silent death.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         async move {
