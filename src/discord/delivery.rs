@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::http::{LightMethod, Route};
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
@@ -93,6 +94,8 @@ impl Courier {
         let mut failures = 0;
         while !self.stopping.is_cancelled() {
             self.senders.lock().insert((to, duty), false);
+            // From before the try, as a permission may return while its refusal is on the way.
+            let changes = self.discord.directory.changed.subscribe();
             let next = match self.send_next(scope, to, duty).await {
                 Ok(Some(next)) => next,
                 Ok(None) => {
@@ -108,13 +111,19 @@ impl Courier {
                     Next::BackOff
                 }
             };
-            failures = if matches!(next, Next::BackOff) { failures + 1 } else { 0 };
+            failures = if matches!(next, Next::BackOff | Next::AwaitPermission) {
+                failures + 1
+            } else {
+                0
+            };
             let pause = async {
                 match next {
                     Next::Proceed => {}
                     Next::Pace => tokio::time::sleep(BETWEEN_EDITS).await,
                     Next::BackOff => tokio::time::sleep(rest::backoff(failures)).await,
-                    Next::AwaitPermission => self.permission_returns(scope, to).await,
+                    Next::AwaitPermission => {
+                        self.permission_returns(scope, to, changes, failures).await
+                    }
                 }
             };
             self.stopping.run_until_cancelled(pause).await;
@@ -315,7 +324,13 @@ impl Courier {
     }
 
     /// Each refused try counts toward a ban, so we try again only when it looks promising, or rarely.
-    async fn permission_returns(&self, scope: Scope, to: Destination) {
+    async fn permission_returns(
+        &self,
+        scope: Scope,
+        to: Destination,
+        mut changes: watch::Receiver<()>,
+        failures: u32,
+    ) {
         let directory = &self.discord.directory;
         let may_post = || {
             let Destination::Chat(id) = to else { return false };
@@ -330,12 +345,9 @@ impl Courier {
             };
             directory.read(scope, may).flatten().unwrap_or(false)
         };
-        let pause = tokio::time::sleep(BETWEEN_BARRED_TRIES);
+        let pause = tokio::time::sleep(BETWEEN_BARRED_TRIES.max(rest::backoff(failures)));
         let promising = async {
-            directory.changed.notified().await;
-            while !may_post() {
-                directory.changed.notified().await;
-            }
+            while changes.changed().await.is_ok() && !may_post() {}
             pause.await;
         };
         tokio::time::timeout(RETRY_WHEN_BARRED, promising).await.ok();

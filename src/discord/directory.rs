@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use serenity::all::{
     ChannelFlags, ChannelType, ForumTagId, Guild, GuildChannel, Permissions, Role,
 };
-use tokio::sync::Notify;
+use tokio::sync::watch;
 
 use super::{
     permissions::{Overwrite, Roles},
@@ -158,13 +158,13 @@ impl Server {
 pub struct Directory {
     servers: RwLock<HashMap<ServerId, Server>>,
     /// Wakes whatever waits for a permission.
-    pub changed: Notify,
+    pub changed: watch::Sender<()>,
 }
 
 impl Directory {
     pub fn put(&self, id: ServerId, server: Server) {
         self.servers.write().insert(id, server);
-        self.changed.notify_waiters();
+        self.changed.send_replace(());
     }
 
     pub fn remove(&self, id: ServerId) {
@@ -182,7 +182,7 @@ impl Directory {
         change: impl FnOnce(&mut Server) -> T,
     ) -> Option<T> {
         let outcome = self.servers.write().get_mut(&ServerId(raw(id))).map(change);
-        self.changed.notify_waiters();
+        self.changed.send_replace(());
         outcome
     }
 }
