@@ -18,8 +18,9 @@ impl Work<'_> {
         match run.errand.audience {
             Audience::Chat => {
                 // The results are about to be posted directly, which says more than the failure would.
-                let only_relayed =
-                    held.iter().any(|held| held.id == run.item) && !run.is_answered();
+                let only_relayed = held.iter().any(|held| held.id == run.item)
+                    && !run.is_answered()
+                    && !self.db.was_asked_more(run).await?;
                 let form = if only_relayed && run.status != Status::Killed {
                     Form::Nothing
                 } else {

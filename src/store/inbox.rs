@@ -142,6 +142,14 @@ impl Db {
         query!(self, scalar fetch_one, sql, run.id)
     }
 
+    /// Whether the run has read a later prompt that is not a child's result.
+    pub async fn was_asked_more(&mut self, run: &Run) -> Result<bool> {
+        query!(self, scalar fetch_one,
+            "SELECT EXISTS (SELECT 1 FROM inbox WHERE session = $1 AND id > $2 AND read_by = $3
+                 AND kind IN ('prompt', 'steer') AND holds IS NULL)",
+            run.session, run.item, run.id)
+    }
+
     pub async fn release_hold(&mut self, item: ItemId) -> Result<()> {
         execute!(self, "UPDATE inbox SET holds = NULL WHERE id = $1", item)?;
         Ok(())
