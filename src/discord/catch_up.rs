@@ -71,7 +71,10 @@ impl Intake {
             let known = self.manager.store.read().await?.dm_chat(user).await?;
             match known {
                 Some(chat) => self.push(scope, chat, Job::CatchUp { heard, latest: None }),
-                None => drop(tokio::spawn(self.clone().meet(user, heard))),
+                None => {
+                    self.unmet.lock().insert(scope, heard);
+                    tokio::spawn(self.clone().meet(user, heard));
+                }
             }
         }
         Ok(())

@@ -52,6 +52,8 @@ pub struct Intake {
     pub manager: Arc<Manager>,
     pub catch_ups: Semaphore,
     pub tasks: TaskTracker,
+    /// The served users whose DM has yet to be found, and how far each has been heard.
+    pub unmet: Mutex<HashMap<Scope, MessageId>>,
     /// The newest message of each server that is not yet stored as heard.
     unsaved: Mutex<HashMap<Scope, MessageId>>,
     has_unsaved: Notify,
@@ -65,6 +67,7 @@ impl Intake {
             manager,
             catch_ups,
             tasks: TaskTracker::new(),
+            unmet: Mutex::default(),
             unsaved: Mutex::default(),
             has_unsaved: Notify::new(),
         })
@@ -76,6 +79,9 @@ impl Intake {
             self.tasks.spawn(self.clone().work(scope, chat));
             Queue { scope, jobs: VecDeque::new() }
         });
+        // A live message can name a DM's chat before Discord's answer does.
+        let unmet = self.unmet.lock().remove(&scope).filter(|_| matches!(job, Job::Message(_)));
+        queue.jobs.extend(unmet.map(|heard| Job::CatchUp { heard, latest: None }));
         queue.jobs.push_back(job);
     }
 
