@@ -115,6 +115,12 @@ impl Intake {
         jobs: Vec<Job>,
         caught_up_to: &mut Option<MessageId>,
     ) -> manager::Result<()> {
+        if let Some(thread) =
+            self.discord.directory.read(scope, |server| server.chat(chat)).flatten()
+            && matches!(thread.kind, ChatKind::Thread { opener: Some(opener), .. } if self.discord.is_self(opener))
+        {
+            self.manager.await_opening(&thread).await?;
+        }
         let mut messages = Vec::new();
         for job in jobs {
             match job {

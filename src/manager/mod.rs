@@ -86,6 +86,7 @@ pub struct Manager {
     /// Rings whenever an approval is closed.
     decided: Notify,
     cards: cards::Outdated,
+    opening_ended: Notify,
     outbox: mpsc::UnboundedSender<(Scope, Destination)>,
 }
 
@@ -112,6 +113,7 @@ impl Manager {
                 alarm,
                 decided: Notify::new(),
                 cards: <_>::default(),
+                opening_ended: Notify::new(),
                 outbox,
             }),
             changes,

@@ -33,7 +33,26 @@ impl Manager {
             }
         };
         work.commit().await?;
+        self.opening_ended.notify_waiters();
         outcome
+    }
+
+    /// Waits while a thread of the bot's may be one whose binding is yet to be stored. Members can
+    /// write in it from the moment that Discord has made it.
+    pub async fn await_opening(&self, thread: &Chat) -> Result<()> {
+        loop {
+            let ended = self.opening_ended.notified();
+            let mut db = self.store.read().await?;
+            let is_beside =
+                |(_, opening): &(_, Opening)| opening.caller.chat.channel() == thread.channel();
+            if db.opened_for(thread.id).await?.is_some()
+                || !db.openings().await?.iter().any(is_beside)
+            {
+                return Ok(());
+            }
+            drop(db);
+            ended.await;
+        }
     }
 
     pub(super) async fn resume_opening(self: Arc<Self>, id: OpeningId, opening: Opening) {
