@@ -21,10 +21,7 @@ use serenity::{
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Discord, StartError,
-    rest::{self, Fault},
-};
+use super::{Discord, StartError, rest};
 
 /// Discord resets the token at 1,000 logins a day. These few are left for the operator.
 const SPARE_LOGINS: u64 = 50;
@@ -48,10 +45,8 @@ pub async fn supervise(discord: &Discord, signals: mpsc::UnboundedSender<Signal>
     let mut allowance = Allowance { clear_at: Instant::now() };
     loop {
         let ask = || discord.rest.get::<BotGateway>(serenity::http::Route::GatewayBot);
-        let gateway = match rest::persist(rest::ENDLESSLY, ask).await {
-            Ok(gateway) => gateway,
-            Err(Fault::BadToken) => return StartError::BadToken,
-            Err(_) => return StartError::Unreachable,
+        let Ok(gateway) = rest::persist(rest::ENDLESSLY, ask).await else {
+            return StartError::Unreachable;
         };
         let limit = gateway.session_start_limit;
         if limit.remaining <= SPARE_LOGINS {

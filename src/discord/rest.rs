@@ -237,6 +237,8 @@ pub async fn persist<T, F: Future<Output = Result<T, Fault>>>(
         failures += 1;
         match request().await {
             Err(Fault::Passing) if failures < tries => tokio::time::sleep(backoff(failures)).await,
+            // The bot is stopping. Unfinished, the work is taken up again at the next start.
+            Err(Fault::BadToken) if tries == ENDLESSLY => std::future::pending().await,
             outcome => return outcome,
         }
     }
