@@ -17,4 +17,4 @@ pub use fakes::discord::cast::*;
 pub use fakes::discord::{Call, Discord, Draft, Fault, Notified, Overwrite, Post, Target, World};
 pub use fakes::model::{Api, Model, Prompt, Reply, Role, Usage};
 pub use jobs::*;
-pub use scene::{Scene, converse, converse_with, in_time};
+pub use scene::{Scene, converse, converse_with, in_time, number_from_env};

@@ -42,6 +42,12 @@ pub async fn in_time<T>(what: impl Display, future: impl Future<Output = T>) -> 
     outcome.unwrap_or_else(|_| panic!("waited {DEADLINE:?} in vain for {what}"))
 }
 
+/// The size or seed of a test that also has a long form.
+pub fn number_from_env(name: &str, default: u64) -> u64 {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} is not a number"));
+    std::env::var(name).map_or(default, parse)
+}
+
 pub struct Scene {
     pub bot: Bot,
     alice: Actor,

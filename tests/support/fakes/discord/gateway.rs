@@ -12,6 +12,9 @@ use tokio::sync::mpsc;
 use super::cast::{BOT, TOKEN};
 use super::{Lenient, Watched, World};
 
+/// Stands for a close frame that has no code in it.
+pub const NO_CODE: u16 = 1005;
+
 type SocketId = u64;
 
 enum Outgoing {
@@ -87,7 +90,8 @@ impl Gateway {
     }
 
     fn close_socket(&mut self, id: SocketId, code: Option<u16>) {
-        let frame = code.map(|code| Message::Close(Some(CloseFrame { code, reason: "".into() })));
+        let close = |code| (code != NO_CODE).then(|| CloseFrame { code, reason: "".into() });
+        let frame = code.map(close).map(Message::Close);
         if let Some(socket) = self.sockets.remove(&id) {
             drop(socket.outgoing.send(frame.map_or(Outgoing::HangUp, Outgoing::Frame)));
         }

@@ -30,6 +30,7 @@ use super::{Gate, Lenient, Watched, with_fields};
 pub use calls::Call;
 pub use chat::{Chat, Thread};
 pub use faults::Fault;
+pub use gateway::NO_CODE;
 pub use guild::{Overwrite, Target};
 pub use interaction::Interaction;
 pub use members::Draft;
