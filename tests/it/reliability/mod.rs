@@ -1,0 +1,83 @@
+//! Nothing is lost and nothing comes twice, one fault at a time. `chaos` has them all at once.
+
+mod catch_up;
+mod context;
+mod database;
+mod delivery;
+mod discord_errors;
+mod gateway;
+mod providers;
+mod resuming;
+mod streaming;
+mod threads;
+
+use std::time::Duration;
+
+use serenity::all::{ChannelId, Permissions};
+use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+
+use crate::support::*;
+
+const DATABASE: &str = "data/subthread.db";
+
+/// Changes the stopped bot's database, to stand for time that has passed.
+async fn edit_database(bot: &Bot, sql: &'static str) {
+    let mut db = SqliteConnectOptions::new().filename(bot.path(DATABASE)).connect().await.unwrap();
+    assert!(sqlx::query(sql).execute(&mut db).await.unwrap().rows_affected() > 0, "{sql}");
+    db.close().await.unwrap();
+}
+
+fn fail_once(s: &Actor, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
+    s.discord.with(|world| world.fail_once(matches, fault));
+}
+
+fn fail_always(s: &Actor, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
+    s.discord.with(|world| world.inject(move |call| matches(call).then(|| fault.clone())));
+}
+
+/// Holds the next call that matches, with [`Fault::Hold`] or [`Fault::HoldReply`].
+fn hold(
+    s: &Actor,
+    matches: impl Fn(&Call) -> bool + Send + 'static,
+    how: fn(Gate) -> Fault,
+) -> Gate {
+    let gate = Gate::default();
+    fail_once(s, matches, how(gate.clone()));
+    gate
+}
+
+async fn reached(gate: &Gate) {
+    in_time("a request to reach its gate", gate.reached()).await;
+}
+
+fn calls(s: &Actor, matches: impl Fn(&Call) -> bool) -> Vec<Call> {
+    s.discord.read(|world| world.calls.iter().filter(|call| matches(call)).cloned().collect())
+}
+
+async fn until_calls(s: &Actor, count: usize, matches: impl Fn(&Call) -> bool) {
+    let enough = |world: &World| world.calls.iter().filter(|call| matches(call)).count() >= count;
+    s.until(&format!("{count} matching calls"), |world| enough(world).then_some(())).await;
+}
+
+fn lapse_nonces(s: &Actor) {
+    s.discord.with(|world| world.settings.nonce_window = Duration::ZERO);
+}
+
+fn deny_bot(s: &Actor, channel: ChannelId, denied: Permissions) {
+    s.discord.with(|world| {
+        world.set_overwrite(channel, Target::Member(BOT), Overwrite::deny(denied));
+    });
+}
+
+/// Gives a bound thread in which the first result has been read.
+async fn bound_thread(s: &Actor, task: &str) -> ChannelId {
+    s.model.once(task.to_owned(), "Ready.");
+    let thread = s.spawn_thread(GENERAL, task).await;
+    s.next_shows(thread, "Ready.").await;
+    thread
+}
+
+/// The chat has moved on, and a model has been given `text` exactly once.
+async fn read_once(s: &Actor, chat: ChannelId, text: &str) {
+    assert_eq!(s.round_trip(chat).await.text().matches(text).count(), 1, "{text}");
+}
