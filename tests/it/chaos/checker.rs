@@ -24,6 +24,7 @@ pub fn check(s: &Actor) -> Result<Figures, String> {
         checker.messages(&requests);
         checker.commands(&requests);
         checker.threads();
+        checker.cards();
         if checker.wrongs.is_empty() {
             return Ok(checker.figures);
         }
@@ -180,6 +181,17 @@ impl<'a> Checker<'a> {
         threads.find(|chat| jobs::words(&chat.name).any(|word| word == job.id)).map(|chat| chat.id)
     }
 
+    fn cards(&mut self) {
+        let (world, mut jobs) = (self.world, HashSet::new());
+        for card in world.chats.keys().flat_map(|&chat| world.posts(chat)).filter(|it| it.is_card())
+        {
+            let text = card.text();
+            let job = jobs::marks(&text, "j").next().unwrap().to_owned();
+            self.figures.add("status cards", 1);
+            self.require(jobs.insert(job), || format!("a second card: {text}"));
+        }
+    }
+
     /// No thread has a twin, and each opens with its task and has a result.
     fn threads(&mut self) {
         let (world, mut labels) = (self.world, HashSet::new());
@@ -216,5 +228,7 @@ fn status_line(post: &Post) -> Option<(&str, &str)> {
 
 /// Says that a member's own message got no answer.
 fn is_failure_notice(post: &Post) -> bool {
-    status_line(post).is_none() && post.buttons().iter().any(|button| button.label == "Retry")
+    !post.is_card()
+        && status_line(post).is_none()
+        && post.buttons().iter().any(|button| button.label == "Retry")
 }
