@@ -33,6 +33,9 @@ const BETWEEN_CLIENTS: Duration = Duration::from_secs(5);
 const PULSE: Duration = Duration::from_secs(2);
 /// A thread that misses this many pulses is spinning.
 const MISSED_PULSES: u32 = 5;
+/// serenity retries a failed login for ever, and tells no one. So a client that stays unconnected
+/// for this many pulses is replaced, which first asks Discord how many logins are left.
+const UNCONNECTED_PULSES: u32 = 15;
 
 pub enum Signal {
     Event(Box<(Context, Arc<ShardManager>, Event)>),
@@ -89,11 +92,11 @@ impl Allowance {
 }
 
 enum Report {
-    LoggingIn,
+    LoggedIn,
     Ended(Option<GatewayError>),
 }
 
-/// Runs one serenity client until it fails, hangs, or is about to log in too often.
+/// Runs one serenity client until it fails, hangs, or logs in too often.
 async fn watch_client(
     discord: &Discord,
     url: String,
@@ -123,7 +126,7 @@ async fn watch_client(
     let (mut missed, mut has_logged_in) = (0, false);
     while missed < MISSED_PULSES {
         match tokio::time::timeout(PULSE, reported.recv()).await {
-            Ok(Some(Report::LoggingIn)) => {
+            Ok(Some(Report::LoggedIn)) => {
                 allowance.count_login();
                 if std::mem::replace(&mut has_logged_in, true) && !allowance.wait().is_zero() {
                     tracing::error!(
@@ -163,8 +166,17 @@ impl Relay {
             client.start().await
         };
         let beat = async {
-            while tokio::time::timeout(PULSE, self.abandoned.cancelled()).await.is_err() {
+            let mut unconnected = 0;
+            while unconnected < UNCONNECTED_PULSES
+                && tokio::time::timeout(PULSE, self.abandoned.cancelled()).await.is_err()
+            {
                 pulse.send_replace(());
+                if self.is_connected().await {
+                    unconnected = 0;
+                } else {
+                    unconnected += 1;
+                    self.signal(Signal::Lost);
+                }
             }
         };
         let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else {
@@ -182,6 +194,12 @@ impl Relay {
             _ => None,
         };
         self.reports.send(Report::Ended(error)).ok();
+    }
+
+    /// serenity has an event for gaining a connection, and none for losing one.
+    async fn is_connected(&self) -> bool {
+        let Some(shards) = self.shards.get() else { return false };
+        shards.runners.lock().await.values().any(|shard| shard.stage == ConnectionStage::Connected)
     }
 
     fn signal(&self, signal: Signal) {
@@ -203,11 +221,9 @@ impl RawEventHandler for Relay {
 #[async_trait::async_trait]
 impl EventHandler for Relay {
     async fn shard_stage_update(&self, _: Context, stage: ShardStageUpdateEvent) {
-        if stage.new == ConnectionStage::Identifying {
-            self.reports.send(Report::LoggingIn).ok();
-        }
-        if stage.new != ConnectionStage::Connected {
-            self.signal(Signal::Lost);
+        // serenity reports leaving this stage, but never entering it.
+        if stage.old == ConnectionStage::Identifying {
+            self.reports.send(Report::LoggedIn).ok();
         }
     }
 }
