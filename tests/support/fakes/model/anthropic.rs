@@ -115,7 +115,7 @@ fn check_thinking(body: &Value) -> Result<()> {
         body["max_tokens"].as_u64().filter(|most| *most > 0).context("max_tokens is required")?;
     match body["thinking"]["type"].as_str() {
         None | Some("disabled") => return Ok(()),
-        Some("adaptive") => {}
+        Some("adaptive" | "between_tools") => {}
         Some("enabled") => {
             let budget = body["thinking"]["budget_tokens"].as_u64().unwrap_or(0);
             ensure!(
