@@ -7,6 +7,7 @@ pub mod config;
 pub mod discord;
 pub mod domain;
 pub mod manager;
+pub mod metrics;
 pub mod model;
 pub mod runner;
 pub mod store;

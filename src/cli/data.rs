@@ -83,12 +83,7 @@ async fn find(db: &mut Db, name: &str) -> anyhow::Result<Session> {
 }
 
 pub async fn backup(config: &Config, target: &Path) -> anyhow::Result<()> {
-    if target.exists() {
-        bail!(
-            "{} exists already, and has been left as it is.\nGive the name of a new file.",
-            target.display()
-        );
-    }
+    super::files::require_new(target)?;
     Snapshot::open(&config.database).await?.copy_to(target).await?;
     println!("Wrote {}", target.display());
     Ok(())

@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
-use super::logging;
+use super::{logging, monitor::Monitor};
 use crate::{
     config::Config, discord::Discord, domain::Clock, manager::Manager, model::Models,
     runner::Runner, store::Store,
@@ -15,18 +15,26 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// What has not stopped by then is resumed at the next start, as after a crash.
 const LONGEST_STOP: Duration = Duration::from_secs(8);
+pub const NO_INTENT: &str = "The Message Content intent is off, so the bot reads only mentions, replies, DMs and commands.\n\
+     To turn it on: Developer Portal, your application, Bot, Message Content Intent. Then start again.";
 
-pub async fn run(config: Config, token: SecretString) -> anyhow::Result<()> {
-    logging::start(config.secrets().into_iter().chain([token.clone()]).collect());
+pub async fn run(
+    config: Config,
+    token: SecretString,
+    format: logging::Format,
+) -> anyhow::Result<()> {
+    logging::start(config.secrets().into_iter().chain([token.clone()]).collect(), format);
     let stopping = CancellationToken::new();
     stop_on_signal(stopping.clone())?;
     let store = Arc::new(Store::open(&config.database).await?);
+    let monitor = Monitor::start(config.metrics_listen, store.clone(), stopping.clone()).await?;
     let Some(discord) =
         stopping.run_until_cancelled(Discord::log_in(token, &config.discord)).await.transpose()?
     else {
         return Ok(());
     };
-    greet(&config, &discord);
+    monitor.discord.get_or_init(|| discord.clone());
+    greeting(&config).into_iter().chain(about(&discord)).for_each(|line| format.tell(&line));
 
     let config = Arc::new(config);
     let (manager, outbox) =
@@ -41,13 +49,7 @@ pub async fn run(config: Config, token: SecretString) -> anyhow::Result<()> {
         if stopping.run_until_cancelled(discord.servers_known()).await.is_none() {
             return Ok(());
         }
-        // A redirect would take some providers' keys along.
-        let http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .build()?;
-        let runner =
-            Runner::new(manager.clone(), Models::new(config.clone(), http), stopping.clone());
+        let runner = Runner::new(manager.clone(), models(config.clone())?, stopping.clone());
         manager.wake().await?;
         let timers =
             [tokio::spawn(manager.clone().keep_time()), tokio::spawn(manager.clone().keep_cards())];
@@ -78,16 +80,27 @@ pub async fn run(config: Config, token: SecretString) -> anyhow::Result<()> {
     }
 }
 
-fn greet(config: &Config, discord: &Discord) {
-    println!("subthread {}, on {}", env!("CARGO_PKG_VERSION"), config.default_agent().choice.model);
-    println!("Data is kept in {}", config.data_dir.display());
-    println!("Invite the bot: {}", discord.application.invite_link());
-    if !discord.application.reads_all_messages {
-        println!(
-            "The Message Content intent is off, so the bot reads only mentions, replies, DMs and commands.\n\
-             To turn it on: Developer Portal, your application, Bot, Message Content Intent. Then start again."
-        );
-    }
+pub fn models(config: Arc<Config>) -> reqwest::Result<Models> {
+    // A redirect would take some providers' keys along.
+    let http = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .build()?;
+    Ok(Models::new(config, http))
+}
+
+fn greeting(config: &Config) -> [String; 2] {
+    let (version, model) = (env!("CARGO_PKG_VERSION"), &config.default_agent().choice.model);
+    [
+        format!("subthread {version}, on {model}"),
+        format!("Data is kept in {}", config.data_dir.display()),
+    ]
+}
+
+pub fn about(discord: &Discord) -> Vec<String> {
+    let mut lines = vec![format!("Invite the bot: {}", discord.application.invite_link())];
+    lines.extend((!discord.application.reads_all_messages).then(|| NO_INTENT.into()));
+    lines
 }
 
 fn stop_on_signal(stopping: CancellationToken) -> std::io::Result<()> {

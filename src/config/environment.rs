@@ -37,7 +37,11 @@ impl Environment {
         fit_for_header(NAME, token)
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub fn set(&mut self, name: &str, value: String) {
+        self.0.extend(Self::from_iter([(name.to_owned(), value)]).0);
+    }
+
+    pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 
@@ -45,7 +49,7 @@ impl Environment {
         self.0.get(name).cloned()
     }
 
-    pub(super) fn key(&self, name: &str) -> Result<Option<SecretString>, ConfigError> {
+    pub fn key(&self, name: &str) -> Result<Option<SecretString>, ConfigError> {
         self.0.get(name).map(|value| fit_for_header(name, value.expose_secret())).transpose()
     }
 }

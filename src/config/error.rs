@@ -93,11 +93,16 @@ fn offset_of(text: &str, key: &str) -> Option<usize> {
 }
 
 pub(super) fn bad_syntax(text: &str, error: &toml::de::Error) -> ConfigError {
-    ConfigError::Syntax {
-        path: UNNAMED_FILE.into(),
-        line: error.span().map(|span| line_at(text, span.start)),
-        problem: error.message().replace('\n', "; "),
-    }
+    let line = error.span().map(|span| line_at(text, span.start));
+    // These come with text copied from a web page, and look just like what the parser asks for.
+    let problem = match line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default() {
+        written if written.contains('\u{a0}') => "it has a no-break space; type a plain one".into(),
+        written if written.contains(['“', '”', '‘', '’']) => {
+            "it has curly quotes; type straight ones".into()
+        }
+        _ => error.message().replace('\n', "; "),
+    };
+    ConfigError::Syntax { path: UNNAMED_FILE.into(), line, problem }
 }
 
 pub(super) fn bad_key(

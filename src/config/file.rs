@@ -6,7 +6,9 @@ use serde::Deserialize;
 
 use super::{
     AnnounceStep, Api,
-    values::{Address, Between, CostLimit, Duration, Grantee, Id, Limit, Name, Rate, Variable},
+    values::{
+        Address, Between, CostLimit, Duration, Grantee, Id, Limit, Listen, Name, Rate, Variable,
+    },
 };
 use crate::domain::{ModelRef, Patterns, Sandbox, Thinking};
 
@@ -23,6 +25,7 @@ pub struct File {
     pub tools: Tools,
     pub limits: Limits,
     pub recovery: Recovery,
+    pub metrics: Metrics,
 }
 
 #[derive(Default, Deserialize)]
@@ -288,6 +291,12 @@ pub struct TaskLimits {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Recovery {
     pub max_age: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Metrics {
+    pub listen: Option<Listen>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

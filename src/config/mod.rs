@@ -26,6 +26,7 @@ use url::Url;
 pub use self::{
     environment::Environment,
     error::ConfigError,
+    providers::{BUILT_IN, BuiltIn, built_in},
     tools::{Exec, Mcp, McpTransport, Network, Program, Search, Tools},
 };
 use crate::domain::{
@@ -53,6 +54,7 @@ pub struct Config {
     pub tools: Tools,
     pub limits: Limits,
     pub recovery_max_age: Span,
+    pub metrics_listen: Option<std::net::SocketAddr>,
 }
 
 #[derive(Clone, Debug)]
@@ -171,7 +173,7 @@ pub struct Limits {
     pub task_tokens: Option<i64>,
 }
 
-const DEFAULT_FILE: &str = "config.toml";
+pub const DEFAULT_FILE: &str = "config.toml";
 
 impl Server {
     pub fn serves_chat(&self, chat: &crate::domain::Chat) -> bool {
@@ -244,13 +246,17 @@ impl Config {
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A file's text however an editor saved it, or `None` if there is no such file.
-fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
-    match std::fs::read_to_string(path) {
-        Ok(text) => Ok(Some(text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n"))),
-        Err(error) => match error.kind() {
-            std::io::ErrorKind::NotFound => Ok(None),
-            std::io::ErrorKind::InvalidData => Err(ConfigError::NotUtf8(path.into())),
-            _ => Err(ConfigError::Unreadable { path: path.into(), cause: error }),
-        },
+pub fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
+    let bytes = match std::fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        Err(cause) => return Err(ConfigError::Unreadable { path: path.into(), cause }),
+    };
+    // This follows a byte order mark, so it also reads the UTF-16 that PowerShell's `>` writes.
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => {
+            Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+        }
+        _ => Err(ConfigError::NotUtf8(path.into())),
     }
 }

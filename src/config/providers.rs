@@ -7,16 +7,16 @@ use url::Url;
 use super::{Api, ConfigError, Environment, Model, Provider, file, values::Name};
 use crate::domain::{ModelRef, Price};
 
-struct BuiltIn {
-    id: &'static str,
+pub struct BuiltIn {
+    pub id: &'static str,
     api: Api,
     base_url: &'static str,
-    variable: &'static str,
+    pub variable: &'static str,
     /// Id, window, and dollars for a million tokens in and out. The first is the default.
     models: &'static [(&'static str, u32, f64, f64)],
 }
 
-const BUILT_IN: [BuiltIn; 4] = [
+pub const BUILT_IN: [BuiltIn; 4] = [
     BuiltIn {
         id: "anthropic",
         api: Api::AnthropicMessages,
@@ -149,6 +149,11 @@ impl Catalog {
 }
 
 impl BuiltIn {
+    /// The first is the default.
+    pub fn model_ids(&self) -> Vec<&'static str> {
+        self.models.iter().map(|&(id, ..)| id).collect()
+    }
+
     fn models(&self) -> Vec<Model> {
         let model = |&(id, context_window, input, output)| Model {
             name: ModelRef(format!("{}/{id}", self.id)),
@@ -159,7 +164,7 @@ impl BuiltIn {
     }
 }
 
-fn built_in(id: &str) -> Option<&'static BuiltIn> {
+pub fn built_in(id: &str) -> Option<&'static BuiltIn> {
     BUILT_IN.iter().find(|known| known.id == id)
 }
 

@@ -74,6 +74,7 @@ pub fn config(
         tools: file.tools.resolve(folder, environment)?,
         limits,
         recovery_max_age: span(file.recovery.max_age, DAY),
+        metrics_listen: file.metrics.listen.and_then(|listen| listen.0),
     };
     check_prices(&config)?;
     Ok(config)

@@ -142,5 +142,5 @@ fn a_dot_env_beside_the_config_is_read_under_the_process() {
 
     let error = load(b"A=1\nB=Bot marked\n").unwrap_err();
     assert!(error.contains("line 2") && !error.contains("marked"), "{error}");
-    assert!(load(b"\xff\xfeA\0").unwrap_err().contains("UTF-8"));
+    assert!(load(b"A=caf\xe9").unwrap_err().contains("UTF-8"));
 }

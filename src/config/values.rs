@@ -1,6 +1,6 @@
 //! The kinds of value that the file holds. Each checks itself and says what it expects.
 
-use std::num::NonZeroU64;
+use std::{net::SocketAddr, num::NonZeroU64};
 
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::Value;
@@ -152,6 +152,22 @@ impl<'de> Deserialize<'de> for Address {
             } else {
                 Err("expected an address with no password, `?` or `#`; secrets come from the \
                      environment"
+                    .into())
+            }
+        })
+    }
+}
+
+/// Where to take connections, or `"off"`.
+pub struct Listen(pub Option<SocketAddr>);
+
+impl<'de> Deserialize<'de> for Listen {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        checked(input, |value| match value.as_str().map(str::parse) {
+            Some(Ok(address)) => Ok(Self(Some(address))),
+            _ if is_off(value) => Ok(Self(None)),
+            _ => {
+                Err("expected an IP address and a port, as in \"127.0.0.1:9464\", or \"off\""
                     .into())
             }
         })

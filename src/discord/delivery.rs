@@ -205,6 +205,7 @@ impl Courier {
             }
         };
         let mut db = store.begin(row.scope).await?;
+        crate::metrics::posted();
         db.mark_posted(row, message).await?;
         db.commit().await?;
         Ok(Ok(()))
@@ -285,6 +286,7 @@ impl Courier {
         }
         if outcome.is_ok() {
             let mut db = store.begin(row.scope).await?;
+            crate::metrics::edited();
             db.mark_edited(row).await?;
             db.commit().await?;
         }

@@ -59,17 +59,8 @@ impl Server {
     pub fn new(guild: &Guild, bot: UserId) -> Self {
         let own = guild.members.get(&bot.0.into());
         let roles = own.map(|member| roles_of(&member.roles)).unwrap_or_default();
-        let mut server = Self {
-            roles: Roles {
-                everyone: RoleId(raw(guild.id)),
-                owner: UserId(raw(guild.owner_id)),
-                granted: HashMap::new(),
-            },
-            bot: Member { id: bot, name: String::new(), roles, timed_out_until: None },
-            bot_role: None,
-            channels: HashMap::new(),
-            threads: HashMap::new(),
-        };
+        let bot = Member { id: bot, name: String::new(), roles, timed_out_until: None };
+        let mut server = Self::bare(ServerId(raw(guild.id)), UserId(raw(guild.owner_id)), bot);
         guild.roles.values().for_each(|role| server.put_role(role));
         guild
             .channels
@@ -77,6 +68,12 @@ impl Server {
             .chain(&guild.threads)
             .for_each(|channel| server.put_channel(channel));
         server
+    }
+
+    /// With no roles and no channels yet.
+    pub fn bare(id: ServerId, owner: UserId, bot: Member) -> Self {
+        let roles = Roles { everyone: RoleId(id.0), owner, granted: HashMap::new() };
+        Self { roles, bot, bot_role: None, channels: HashMap::new(), threads: HashMap::new() }
     }
 
     pub fn put_role(&mut self, role: &Role) {

@@ -128,6 +128,7 @@ async fn watch_client(
         match tokio::time::timeout(PULSE, reported.recv()).await {
             Ok(Some(Report::LoggedIn)) => {
                 allowance.count_login();
+                crate::metrics::logged_in();
                 if std::mem::replace(&mut has_logged_in, true) && !allowance.wait().is_zero() {
                     tracing::error!(
                         "the gateway keeps ending our sessions; waiting before the next login"

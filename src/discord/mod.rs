@@ -2,6 +2,7 @@
 
 mod buttons;
 mod catch_up;
+mod checkup;
 mod commands;
 mod delivery;
 mod directory;
@@ -22,6 +23,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+pub use checkup::{ChannelHealth, ServerHealth};
 pub use login::{Application, StartError};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -77,6 +79,10 @@ impl Discord {
     /// Resolves once the gateway has described the servers, without which no permission is known.
     pub async fn servers_known(&self) {
         self.has_servers.subscribe().wait_for(|&known| known).await.ok();
+    }
+
+    pub fn is_listening(&self) -> bool {
+        self.hearing.lock().connected && *self.has_servers.borrow()
     }
 
     /// Posts what the outbox holds, until `stopping` and a moment longer.

@@ -22,7 +22,8 @@ const REFUSAL_WINDOW: Duration = Duration::from_secs(600);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Fault {
     /// It may work later, and may even have taken effect.
     Passing,
@@ -95,6 +96,13 @@ impl Rest {
 
     /// Every request goes through here.
     pub async fn guard<T>(
+        &self,
+        request: impl Future<Output = serenity::Result<T>>,
+    ) -> Result<T, Fault> {
+        self.attempt(request).await.inspect_err(|fault| crate::metrics::discord_fault(fault.into()))
+    }
+
+    async fn attempt<T>(
         &self,
         request: impl Future<Output = serenity::Result<T>>,
     ) -> Result<T, Fault> {

@@ -187,6 +187,6 @@ fn request(opening: &Opening, plan: Plan) -> Value {
     body
 }
 
-fn name_of(permission: Permissions) -> String {
+pub(super) fn name_of(permission: Permissions) -> String {
     permission.get_permission_names().join(", ")
 }

@@ -80,8 +80,9 @@ pub enum Failure {
 }
 
 /// Why a model gave no answer. It holds none of the provider's words, which can quote keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ModelFault {
     /// No connection, a server error or an overload.
     Unavailable,

@@ -89,6 +89,7 @@ impl Manager {
 impl Work<'_> {
     pub(super) async fn settle(&mut self, reservation: Reservation, used: Tokens) -> Result<()> {
         let Reservation { account, price, reserved, total } = reservation;
+        crate::metrics::spent(&account.model, used, price);
         let correction = used.charge(price) - reserved;
         self.db.charge(&account, correction, self.now).await?;
         self.db.charge_run(account.run, reserved + correction).await?;

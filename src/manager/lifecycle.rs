@@ -103,6 +103,7 @@ impl Work<'_> {
             self.drop_input(run).await?;
         }
         (run.status, run.outcome, run.ended_at) = (outcome.status(), Some(outcome), Some(self.now));
+        self.effects.push(Effect::Record(run.clone().into()));
         Ok(self.db.save_run(run).await?)
     }
 

@@ -11,6 +11,8 @@ pub(super) enum Effect {
     Alarm(Timestamp),
     /// Shows that a message which must wait has been heard.
     Acknowledge(Chat, MessageId),
+    /// Logs and counts a run that has ended.
+    Record(Box<Run>),
     /// Ends the session's background commands.
     EndJobs(SessionId),
     Decided,
@@ -45,6 +47,7 @@ impl Work<'_> {
                     let platform = manager.platform.clone();
                     tokio::spawn(async move { platform.acknowledge(&chat, message).await });
                 }
+                Effect::Record(run) => crate::metrics::run_ended(&run),
                 Effect::Alarm(at) => manager.alarm.ring_by(at),
                 Effect::EndJobs(session) => manager.workspaces.end_jobs(session),
                 Effect::Decided => manager.decided.notify_waiters(),

@@ -54,7 +54,10 @@ impl Runner {
             return Ok(Called::Denied);
         };
         let streamed = watch::Sender::new(Streamed::default());
+        let began = Instant::now();
         let outcome = self.stream(slot, step, request, &streamed, purpose).await?;
+        let fault = outcome.as_ref().map(|outcome| outcome.as_ref().map(drop).map_err(|e| e.fault));
+        crate::metrics::model_called(&request.choice.model, fault, began.elapsed());
         let written = streamed.borrow().hidden_bytes + streamed.borrow().text.len();
         let estimate = Tokens { output: estimate_tokens(written), ..most };
         let (used, called) = match outcome {

@@ -37,7 +37,7 @@ impl Runner {
         let runs = TaskTracker::new();
         while let Some(slot) = self.stopping.run_until_cancelled(self.manager.next_slot()).await {
             let span =
-                tracing::info_span!("run", run = %slot.run(), session = tracing::field::Empty);
+                tracing::error_span!("run", run = %slot.run(), session = tracing::field::Empty);
             runs.spawn(self.clone().attend(slot).instrument(span));
         }
         runs.close();
@@ -64,6 +64,7 @@ impl Runner {
             if std::mem::take(&mut is_first) {
                 tracing::Span::current()
                     .record("session", tracing::field::display(step.session.id));
+                crate::metrics::run_started(&step.run);
             }
             let flow = if unanswered(&step.lines, step.run.id).is_empty() {
                 self.think(slot, &step, &mut effort).await?

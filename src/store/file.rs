@@ -138,6 +138,12 @@ impl Snapshot {
         Ok(Db::new(Link::Read(self.0.acquire().await?), Arc::default()))
     }
 
+    /// Reads every page, and tells whether SQLite finds them all in order.
+    pub async fn is_sound(&self) -> bool {
+        let verdict = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.0).await;
+        verdict.is_ok_and(|verdict: String| verdict == "ok")
+    }
+
     /// Writes a consistent copy to a file that does not exist yet.
     pub async fn copy_to(&self, target: &Path) -> std::result::Result<(), OpenError> {
         let file = create_private(target).map_err(unusable(target))?;

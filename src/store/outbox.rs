@@ -145,6 +145,12 @@ impl Db {
             to)
     }
 
+    /// How many posts, edits and deletions wait to be sent.
+    pub async fn outbox_backlog(&mut self) -> Result<i64> {
+        query!(self, scalar fetch_one,
+            "SELECT COUNT(*) FROM outbox WHERE failed_at IS NULL AND (message IS NULL OR sent_revision < revision)")
+    }
+
     pub async fn pending_destinations(&mut self) -> Result<Vec<(Scope, Destination)>> {
         let sql = "SELECT scope, destination FROM outbox WHERE failed_at IS NULL AND message IS NULL
              UNION SELECT scope, destination FROM outbox WHERE failed_at IS NULL AND sent_revision < revision";

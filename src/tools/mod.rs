@@ -28,6 +28,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::RwLock;
 
+pub use self::mcp::count_mcp_tools;
 use self::{
     call::Call,
     fault::{Fault, Result, mend},

@@ -206,6 +206,14 @@ impl Workspaces {
         Ok(Job::start(command, script, workspace, job::Caps { exec: caps, time, used })?)
     }
 
+    /// Runs an empty command under bubblewrap, away from every session's files.
+    pub async fn check_sandbox(&self) -> Result<()> {
+        let path = std::env::temp_dir().join(format!("subthread-{}", SessionId::random()));
+        let found =
+            sandbox::Bubblewrap::find(&self.config, &self.folder(path.clone()).await?).await;
+        remove_folder(path).await.and(found.map(drop))
+    }
+
     /// Makes sure that [`keep`](Self::keep) has room, before a command is started for it.
     pub fn check_room(&self, session: SessionId) -> Result<()> {
         if self.jobs(session).len() < MOST_JOBS { Ok(()) } else { Err(Error::TooManyJobs) }

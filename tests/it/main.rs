@@ -27,4 +27,5 @@ mod stopping;
 mod subagent_commands;
 mod threads;
 mod tool_policy;
+mod hosting;
 mod tools;

@@ -49,6 +49,12 @@ pub(super) fn servers(config: &Config) -> Vec<Arc<Server>> {
     config.tools.mcp.iter().map(server).map(Arc::new).collect()
 }
 
+/// Connects once, lists the server's tools, and lets go of it.
+pub async fn count_mcp_tools(settings: &Mcp) -> anyhow::Result<usize> {
+    let known = Known::default();
+    Connection::open(settings, "", &known).await.map(|_| known.lock().len())
+}
+
 impl Server {
     fn start(self: &Arc<Self>) -> (Start, Instant) {
         let mut latest = self.start.lock();
