@@ -54,6 +54,7 @@ pub async fn run(
         let timers =
             [tokio::spawn(manager.clone().keep_time()), tokio::spawn(manager.clone().keep_cards())];
         tokio::join!(
+            stopping.run_until_cancelled(store.keep_scrubbed()),
             runner.serve(),
             discord.clone().deliver(manager.clone(), outbox, stopping.clone())
         );

@@ -9,19 +9,22 @@ impl Manager {
         let caller = &pass.caller;
         let mut work = self.begin(caller.scope()).await?;
         let own = work.db.subagents_created_by(caller.scope(), caller.id()).await?;
+        // First, as the notices of their end would carry their labels back into the database.
+        work.db.erase_labels(caller.scope(), caller.id()).await?;
         for session in own.iter().filter(|session| !session.is_archived()) {
-            work.kill(session, Farewell::Posted).await?;
+            let session = work.session(session.id).await?;
+            work.kill(&session, Farewell::Posted).await?;
         }
         work.stop_member(caller.id()).await?;
         for session in &own {
             work.db.erase_session(session.id).await?;
         }
-        work.db.erase_member(caller.scope(), caller.id()).await?;
+        // Anyone may ask, served or not, so asking with nothing stored must cost nothing.
+        if !work.db.erase_member(caller.scope(), caller.id()).await? && own.is_empty() {
+            return Ok(0);
+        }
         work.audit(caller, Action::Forgot).await?;
-        work.commit().await?;
-        self.store.flush_log().await?;
-        self.sweep_files().await?;
-        Ok(own.len())
+        work.commit_erasure().await.map(|()| own.len())
     }
 
     /// Messages that were deleted in Discord leave every transcript. One not read yet never is.
@@ -35,12 +38,7 @@ impl Manager {
                 erased = true;
             }
         }
-        work.commit().await?;
-        if erased {
-            self.store.flush_log().await?;
-            self.sweep_files().await?;
-        }
-        Ok(())
+        if erased { work.commit_erasure().await } else { work.commit().await }
     }
 
     pub(super) async fn erase_archived(&self, sessions: Vec<Session>) -> Result<()> {
@@ -49,15 +47,24 @@ impl Manager {
             // `/focus` may just have restored it.
             if work.db.session(session.id).await?.is_some_and(|session| session.is_archived()) {
                 work.db.erase_session(session.id).await?;
+                work.db.owe_rewrite().await?;
             }
             work.commit().await?;
         }
-        self.store.flush_log().await?;
+        self.store.scrub().await?;
         self.sweep_files().await
     }
 }
 
 impl Work<'_> {
+    async fn commit_erasure(mut self) -> Result<()> {
+        let manager = self.manager;
+        self.db.owe_rewrite().await?;
+        self.commit().await?;
+        manager.store.scrub().await?;
+        manager.sweep_files().await
+    }
+
     async fn withdraw_message(&mut self, message: MessageId) -> Result<()> {
         let waiting = self.db.waiting_items_in(self.scope).await?;
         let Some(item) = waiting.iter().find(|item| item.message == Some(message)) else {

@@ -25,8 +25,8 @@ impl Db {
     }
 
     /// Erases what a member wrote in a scope, and what was written for them. None of their runs
-    /// may be active.
-    pub async fn erase_member(&mut self, scope: Scope, member: UserId) -> Result<()> {
+    /// may be active. Gives whether there was anything.
+    pub async fn erase_member(&mut self, scope: Scope, member: UserId) -> Result<bool> {
         let quoting = query!(
             self,
             fetch_all,
@@ -34,7 +34,7 @@ impl Db {
             scope,
             member
         )?;
-        self.erase_quotes(scope, quoting, |quote| quote.author == member).await?;
+        let quotes = self.erase_quotes(scope, quoting, |quote| quote.author == member).await?;
         let touched: Vec<(SessionId, EntryId)> = query!(
             self,
             fetch_all,
@@ -55,8 +55,15 @@ impl Db {
         ] {
             execute!(self, sql, scope, member)?;
         }
-        execute!(self, "DELETE FROM tasks WHERE scope = $1 AND member = $2", scope, member)?;
-        Ok(())
+        // Whatever was written by or for a member belongs to a task of theirs.
+        let tasks =
+            execute!(self, "DELETE FROM tasks WHERE scope = $1 AND member = $2", scope, member)?;
+        Ok(quotes > 0 || tasks > 0)
+    }
+
+    pub async fn erase_labels(&mut self, scope: Scope, creator: UserId) -> Result<()> {
+        let sql = "UPDATE sessions SET label = '(erased)' WHERE scope = $1 AND creator = $2 AND number IS NOT NULL";
+        execute!(self, sql, scope, creator).map(drop)
     }
 
     /// Whether any transcript or waiting input may hold the message, or a quote of it.
@@ -89,12 +96,14 @@ impl Db {
         Ok(())
     }
 
+    /// Gives how many.
     async fn erase_quotes(
         &mut self,
         scope: Scope,
         quoting: Vec<(EntryId, SessionId, Entry)>,
         is_erased: impl Fn(&Quote) -> bool,
-    ) -> Result<()> {
+    ) -> Result<usize> {
+        let mut erased = quoting.len();
         for (id, session, mut entry) in quoting {
             if let Entry::Input(Input::Message(said)) = &mut entry {
                 said.replying_to = None;
@@ -108,9 +117,10 @@ impl Db {
                 && said.replying_to.take_if(|quote| is_erased(quote)).is_some()
             {
                 self.rewrite_item(item.id, item.input.as_ref()).await?;
+                erased += 1;
             }
         }
-        Ok(())
+        Ok(erased)
     }
 
     /// Drops the summary if it covers `erased`, and keeps one that is being written from being stored.

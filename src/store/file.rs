@@ -71,6 +71,7 @@ impl Store {
             readers: pool(READERS).connect_lazy_with(options(path).read_only(true)),
             health: Arc::default(),
             commits: Arc::default(),
+            erased: Default::default(),
             file: DatabaseFile { log, synced: Mutex::new(0), _lock: lock },
         })
     }
@@ -94,7 +95,7 @@ impl Store {
     }
 
     /// Empties the write-ahead log, which still holds the old form of erased rows.
-    pub async fn flush_log(&self) -> Result<()> {
+    pub(super) async fn flush_log(&self) -> Result<()> {
         let connection = self.health.check(self.writer.acquire().await)?;
         let mut db = Db::new(Link::Read(connection), self.health.clone());
         let (blocked, _, _): (bool, i64, i64) =

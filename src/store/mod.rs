@@ -33,6 +33,7 @@ mod inbox;
 mod outbox;
 mod runs;
 mod scopes;
+mod scrub;
 mod sessions;
 mod spending;
 
@@ -67,6 +68,7 @@ pub struct Store {
     readers: SqlitePool,
     health: Arc<Health>,
     commits: Arc<AtomicU64>,
+    erased: tokio::sync::Notify,
     file: file::DatabaseFile,
 }
 
