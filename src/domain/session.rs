@@ -221,6 +221,10 @@ pub fn chat_key(agent: &AgentId, chat: ChatId) -> String {
     format!("agent:{agent}:discord:channel:{chat}")
 }
 
+pub fn is_key(text: &str) -> bool {
+    text.starts_with("agent:") && !text.contains(' ')
+}
+
 pub const MAX_LABEL_CHARS: usize = 60;
 /// The most that a task, or a message to a sub-agent, may hold.
 pub const MAX_TASK_CHARS: usize = 100_000;

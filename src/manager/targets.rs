@@ -53,7 +53,10 @@ impl Manager {
             Ok(number) => db.session_numbered(scope, number).await?,
             Err(_) => None,
         };
-        let labelled = db.sessions_labelled(scope, typed).await?;
+        // Buttons and models name sessions by id or key, which no one's label may stand in for.
+        let is_exact = typed.parse::<SessionId>().is_ok() || is_key(typed);
+        let labelled =
+            if is_exact { Vec::new() } else { db.sessions_labelled(scope, typed).await? };
         let identified = if typed.len() < SHORTEST_ID_PREFIX {
             Vec::new()
         } else {
@@ -65,7 +68,7 @@ impl Manager {
         let (archived, live) = labelled.into_iter().partition(Session::is_archived);
         for mut found in [Vec::from_iter(numbered), live, archived, identified] {
             if let Actor::Model(step, _) = actor {
-                found.retain(|session| session.descends_from(&step.session));
+                found = self.within_reach(&step.session, found).await?;
             }
             let mut found = viewer.visible(found, |session| &session.home).await;
             match found.len() {
@@ -79,6 +82,19 @@ impl Manager {
             }
         }
         Err(Refusal::UnknownTarget.into())
+    }
+
+    /// Those that descend from `ancestor`, and not through a sealed session.
+    async fn within_reach(&self, ancestor: &Session, all: Vec<Session>) -> Result<Vec<Session>> {
+        let mut reached = Vec::new();
+        for session in all.into_iter().filter(|session| session.descends_from(ancestor)) {
+            if let Some(parent) = session.parent
+                && !self.is_sealed_from(ancestor, parent).await?
+            {
+                reached.push(session);
+            }
+        }
+        Ok(reached)
     }
 
     pub(super) async fn find_controlled(&self, actor: Actor<'_>, typed: &str) -> Result<Session> {

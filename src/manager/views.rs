@@ -45,7 +45,11 @@ impl Manager {
     }
 
     /// Whether `session`, or a session between it and `ancestor`, is sealed.
-    async fn is_sealed_from(&self, ancestor: &Session, mut session: SessionId) -> Result<bool> {
+    pub(super) async fn is_sealed_from(
+        &self,
+        ancestor: &Session,
+        mut session: SessionId,
+    ) -> Result<bool> {
         while session != ancestor.id {
             match self.store.read().await?.session(session).await? {
                 Some(Session { privacy: Privacy::Open, parent: Some(parent), .. }) => {
