@@ -40,7 +40,8 @@ impl Work<'_> {
         status: Status,
     ) -> Result<Option<Run>> {
         let Some(item) = self.db.next_prompt(session.id).await? else { return Ok(None) };
-        let run = Run::new(session, &item, self.manager.choice_of(session), status, self.now);
+        let choice = self.choice_for(session, item.errand.task).await?;
+        let run = Run::new(session, &item, choice, status, self.now);
         self.db
             .add_run(&run, session.parent.filter(|_| run.errand.audience.is_delegated()))
             .await?;
@@ -54,6 +55,17 @@ impl Work<'_> {
             self.db.set_rest(session.id, None, None).await?;
         }
         Ok(Some(run))
+    }
+
+    /// A reserved model that one member chose is not lent to the next who talks to the session.
+    async fn choice_for(&mut self, session: &Session, task: TaskId) -> Result<Choice> {
+        let mut session = session.clone();
+        if let Some(model) = &session.preference.model
+            && !self.manager.rights(&self.db.task(task).await?.caller).has_model(model)
+        {
+            session.preference.model = None;
+        }
+        Ok(self.manager.choice_of(&session))
     }
 
     pub(super) async fn enqueue(&mut self, mut run: Run) -> Result<()> {
