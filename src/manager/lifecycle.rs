@@ -8,12 +8,19 @@ use crate::{domain::*, store::NewItem};
 
 /// How many notes of its children's results wait for a session. Older ones are dropped unread.
 const WAITING_NOTES: u32 = 20;
+/// The same for one member's asides, as whoever asks next pays for reading them.
+const WAITING_ASIDES: u32 = 50;
 
 impl Work<'_> {
     /// Puts an item in a session's inbox, and starts or interrupts a run as its kind asks. Gives a
     /// run that it started.
     pub(super) async fn give(&mut self, session: &Session, item: NewItem) -> Result<Option<Run>> {
         if self.db.add_item(session, &item, self.now).await?.is_none() {
+            return Ok(None);
+        }
+        if item.kind == ItemKind::Context && matches!(item.source, Source::Message(_)) {
+            let member = item.errand.requester;
+            self.db.trim_asides(session.id, member, WAITING_ASIDES).await?;
             return Ok(None);
         }
         if !item.kind.starts_run() {

@@ -118,6 +118,20 @@ impl Db {
         Ok(())
     }
 
+    /// Withdraws all but the newest `keep` of a member's waiting asides.
+    pub async fn trim_asides(
+        &mut self,
+        session: SessionId,
+        member: UserId,
+        keep: u32,
+    ) -> Result<()> {
+        let sql = "UPDATE inbox SET input = NULL WHERE id IN (
+            SELECT id FROM inbox WHERE session = $1 AND input IS NOT NULL
+                AND kind = 'context' AND message IS NOT NULL AND requester = $2
+            ORDER BY id DESC LIMIT 1 OFFSET $3)";
+        execute!(self, sql, session, member, keep).map(drop)
+    }
+
     /// Has the answers to a session's waiting input go to its new thread.
     pub async fn redirect_items(&mut self, session: SessionId, thread: ChatId) -> Result<()> {
         let sql = "UPDATE inbox SET chat = $2, audience = 'chat', child_of = NULL WHERE session = $1 AND input IS NOT NULL";
