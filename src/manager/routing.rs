@@ -23,11 +23,18 @@ impl Manager {
         }
         let Some((first, _)) = checked.first() else { return Ok(()) };
         let mut work = self.begin(first.from.scope()).await?;
+        // Live messages of one batch share their time, so one refusal holds for the rest of a flood.
+        let (mut refused, mut last_shed) = (Vec::new(), None);
         for (message, served) in checked {
+            let is_shed = message.arrival == Arrival::Live && refused.contains(&message.from.id());
             match served {
-                Ok(()) => work.route(message).await?,
+                Ok(()) if is_shed => last_shed = Some((message.from.chat.id, message.id)),
+                Ok(()) => refused.extend(work.route(message).await?),
                 Err(refusal) => work.tell_refusal(&message.from, &refusal).await?,
             }
+        }
+        if let Some((chat, message)) = last_shed {
+            work.db.advance_cursor(chat, message).await?;
         }
         work.commit().await
     }
@@ -50,18 +57,21 @@ impl Manager {
 }
 
 impl Work<'_> {
-    async fn route(&mut self, message: Incoming) -> Result<()> {
+    /// Gives the message's author if they were refused, and have been told all that they will be.
+    async fn route(&mut self, message: Incoming) -> Result<Option<UserId>> {
         let binding = self.binding_for(&message).await?;
         let is_for_us = binding.is_some() || message.addressee == Addressee::Bot;
         if !is_for_us || self.db.was_admitted(Source::Message(message.id)).await? {
-            return Ok(());
+            return Ok(None);
         }
         let (from, aside) = (message.from.clone(), message.addressee == Addressee::Member);
         self.db.advance_cursor(from.chat.id, message.id).await?;
         match self.admit_message(message, binding).await {
-            Err(Error::Refused(_)) if aside => Ok(()),
-            Err(Error::Refused(refusal)) => self.tell_refusal(&from, &refusal).await,
-            done => done,
+            Err(Error::Refused(_)) if aside => Ok(None),
+            Err(Error::Refused(refusal)) => {
+                self.tell_refusal(&from, &refusal).await.map(|()| Some(from.id()))
+            }
+            done => done.map(|()| None),
         }
     }
 
