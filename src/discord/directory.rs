@@ -29,6 +29,13 @@ pub struct Channel {
     overwrites: Vec<Overwrite>,
 }
 
+impl Channel {
+    /// Reading its text takes Connect as well as View Channel.
+    fn is_voice(&self) -> bool {
+        matches!(self.kind, ChannelType::Voice | ChannelType::Stage)
+    }
+}
+
 pub struct Server {
     pub roles: Roles,
     pub bot: Member,
@@ -131,10 +138,10 @@ impl Server {
     /// None at all in a chat that the member cannot view.
     pub fn permissions(&self, member: &Member, chat: &Chat) -> Permissions {
         let now = Clock::default().now();
-        let found = self
-            .channel(chat)
-            .map(|channel| self.roles.permissions(member, &channel.overwrites, now));
-        found.filter(|permissions| permissions.view_channel()).unwrap_or_default()
+        let Some(channel) = self.channel(chat) else { return Permissions::empty() };
+        let found = self.roles.permissions(member, &channel.overwrites, now);
+        let may_read = found.view_channel() && (!channel.is_voice() || found.connect());
+        if may_read { found } else { Permissions::empty() }
     }
 
     pub fn is_public(&self, chat: &Chat) -> bool {
@@ -145,6 +152,7 @@ impl Server {
     pub fn reaches(&self, from: &Chat, to: &Chat) -> bool {
         match (self.channel(from), self.channel(to)) {
             _ if from.is_private_thread() => false,
+            (Some(from), _) if from.is_voice() => false,
             (Some(from), Some(to)) => self.roles.reaches(&from.overwrites, &to.overwrites),
             _ => false,
         }

@@ -96,7 +96,7 @@ impl Manager {
     }
 
     pub async fn unfocus(&self, pass: &Pass) -> Result<Session> {
-        let (_, session) = self.bound_here(pass).await?;
+        let (_, session) = self.bound_in(pass.caller.chat.id).await?;
         self.require_control(&pass.caller, &session).await?;
         let mut work = self.begin(session.scope).await?;
         let binding = work.binding_of(&session, &pass.caller).await?;
@@ -111,7 +111,7 @@ impl Manager {
         which: Expiry,
         typed: Option<&str>,
     ) -> Result<Binding> {
-        let (binding, session) = self.bound_here(pass).await?;
+        let (binding, session) = self.bound_in(pass.caller.chat.id).await?;
         let Some(typed) = typed else { return Ok(binding) };
         self.require_control(&pass.caller, &session).await?;
         let span: Span = typed.parse().map_err(Refusal::BadSpan)?;
@@ -127,9 +127,9 @@ impl Manager {
         work.commit().await.map(|()| binding)
     }
 
-    async fn bound_here(&self, pass: &Pass) -> Result<(Binding, Session)> {
+    pub(super) async fn bound_in(&self, thread: ChatId) -> Result<(Binding, Session)> {
         let mut db = self.store.read().await?;
-        let binding = db.binding_in(pass.caller.chat.id).await?.ok_or(Refusal::NotBound)?;
+        let binding = db.binding_in(thread).await?.ok_or(Refusal::NotBound)?;
         let session = db.session(binding.session).await?.ok_or(Refusal::NotBound)?;
         Ok((binding, session))
     }

@@ -24,13 +24,18 @@ impl Manager {
         holder: Option<UserId>,
     ) -> Result<usize> {
         let scope = pass.caller.scope();
-        let mut work = self.begin(scope).await?;
-        let bindings = match (thread, holder) {
-            (None, Some(holder)) => work.db.bindings_held_by(scope, holder).await?,
-            (thread, _) => {
-                let binding = work.db.binding_in(thread.unwrap_or(pass.caller.chat.id)).await?;
-                vec![binding.filter(|binding| binding.scope == scope).ok_or(Refusal::NotBound)?]
+        let holder = holder.filter(|_| thread.is_none());
+        let thread = thread.unwrap_or(pass.caller.chat.id);
+        if holder.is_none() {
+            let (_, session) = self.bound_in(thread).await?;
+            if self.viewer(&pass.caller).standing(&session.home).await == Standing::Outside {
+                return Err(Refusal::NotBound.into());
             }
+        }
+        let mut work = self.begin(scope).await?;
+        let bindings = match holder {
+            Some(holder) => work.db.bindings_held_by(scope, holder).await?,
+            None => vec![work.db.binding_in(thread).await?.ok_or(Refusal::NotBound)?],
         };
         for binding in &bindings {
             work.release(binding, &pass.caller).await?;

@@ -7,6 +7,8 @@ use crate::domain::*;
 
 /// Rows read at a time, while looking for enough that the caller may see.
 const BATCH: u32 = 100;
+/// Each other private thread costs a request to Discord, and autocomplete asks at every key.
+const PRIVATE_SUGGESTIONS: usize = 3;
 const TOP_SPENDERS: u32 = 10;
 const CHART_DAYS: i64 = 7;
 
@@ -126,8 +128,14 @@ impl Manager {
     }
 
     pub async fn suggest(&self, pass: &Pass, typed: &str) -> Result<Vec<Brief>> {
-        let found =
+        let mut found =
             self.store.read().await?.sessions_starting(pass.caller.scope(), typed.trim()).await?;
+        let mut private = 0;
+        found.retain(|Brief { home, .. }| {
+            let is_elsewhere = home.is_private_thread() && home.id != pass.caller.chat.id;
+            private += usize::from(is_elsewhere);
+            !is_elsewhere || private <= PRIVATE_SUGGESTIONS
+        });
         let mut found = self.viewer(&pass.caller).visible(found, |brief| &brief.home).await;
         found.sort_by_key(|brief| !brief.is_active());
         Ok(found)
