@@ -243,7 +243,7 @@ pub fn label_for(given: Option<&str>, task: &str) -> String {
         .unwrap_or_else(|| "task".to_owned())
 }
 
-/// Control characters, and those that reorder the text around them.
+/// Control characters, and those that break or reorder the text around them.
 pub fn is_hidden(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -230,7 +230,9 @@ pub fn info(details: &Details, now: Timestamp) -> Post {
 pub fn spoken(entry: &Entry, tools: ToolCalls) -> Vec<(String, String)> {
     let line = |who: &str, what: &str| vec![(who.to_owned(), what.to_owned())];
     match entry {
-        Entry::Input(Input::Message(said)) => line(&format!("{} (member)", said.name), &said.text),
+        Entry::Input(Input::Message(said)) => {
+            line(&format!("{} (member) {}", said.name, said.author), &said.text)
+        }
         Entry::Input(Input::Task(task)) => line("task", task),
         Entry::Input(Input::FromParent(text)) => line("parent", text),
         Entry::Input(Input::Erased) => line("member", "(deleted)"),
@@ -267,7 +269,7 @@ pub fn log(
     let title = format!("**Log of {}**", name_of(session));
     let shown = lines.iter().flat_map(|line| {
         spoken(&line.entry, tools).into_iter().map(|(who, what)| {
-            let who = literal(&clip(&who, 80));
+            let who = literal(&clip(&who, 100));
             match line.entry {
                 Entry::ToolResult(_) => format!("**{who}** {} characters", what.chars().count()),
                 _ => format!("**{who}**\n{}", quoted(&what, LOGGED_UNITS)),
@@ -284,7 +286,7 @@ pub fn transcript(session: &Session, lines: &[Line]) -> String {
     for line in lines {
         for (who, what) in spoken(&line.entry, ToolCalls::Shown) {
             text += &format!("\n[{}] {}:\n", plain::iso(line.at), who.replace(is_hidden, " "));
-            text.extend(what.lines().flat_map(|line| ["    ", line, "\n"]));
+            text.extend(plain::lines(&what).flat_map(|line| ["    ", line, "\n"]));
         }
     }
     text

@@ -21,6 +21,12 @@ pub fn literal(text: &str) -> String {
     escaped
 }
 
+/// Splits at every character that some reader takes for a line break.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let breaks = ['\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
+    text.lines().flat_map(move |line| line.split(breaks))
+}
+
 /// Text as a block quote of at most `units` UTF-16 units.
 pub fn quoted(text: &str, units: usize) -> String {
     let lines = text.lines().filter(|line| !line.trim().is_empty()).take(units);

@@ -116,7 +116,11 @@ fn message(said: &Said, at: Timestamp, text: &str) -> String {
         let quoted = serde_json::Value::from(
             inert(&plain::clip(&quote.text, QUOTE_UNITS)).replace('>', "&gt;"),
         );
-        head += &format!(" replying-to={} who-wrote={quoted}", attribute(&quote.name));
+        head += &format!(
+            " replying-to={} who-wrote={quoted} whose-id=\"{}\"",
+            attribute(&quote.name),
+            quote.author
+        );
     }
     if said.aside {
         head += " addressed-to=\"another member\"";
@@ -150,7 +154,7 @@ fn announce(report: &Report, fit: impl Fn(&str) -> Cow<'_, str>) -> String {
         }
     };
     // Quoting keeps the result's own lines from passing as the fields around it.
-    let result: Vec<String> = fit(&result).lines().map(|line| format!("> {line}")).collect();
+    let result: Vec<String> = plain::lines(&fit(&result)).map(|line| format!("> {line}")).collect();
     let Usage { input, output, cost } = report.usage;
     let cost = if cost.0 == 0 { String::new() } else { format!(" · {}", plain::money(cost)) };
     let body = format!(
