@@ -100,8 +100,9 @@ pub enum Delivery {
 
 /// A button says all that it does, so it works after a restart. It grants nothing: the presser's
 /// rights are checked at the press. Its JSON is Discord's `custom_id`, and a stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Button {
     /// Binds the session to this thread again.
     Resume(SessionId),
@@ -144,8 +145,9 @@ pub enum Exposure {
 }
 
 /// Something long enough to be shown in pages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Listing {
     Subagents,
     Agents,

@@ -22,6 +22,7 @@ mod lanes;
 mod messages;
 mod orchestrating;
 mod reliability;
+mod safety;
 mod spawning;
 mod starting;
 mod stopping;

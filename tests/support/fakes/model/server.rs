@@ -198,7 +198,9 @@ pub async fn answer(
             playback.ended = true;
             let retry_after = retry_after
                 .map(|wait| (header::RETRY_AFTER, wait.as_secs_f64().ceil().to_string()));
-            let error = Json(format_of(api).error(status, "The script says to fail."));
+            // Some providers repeat the key that they were sent.
+            let message = format!("The script says to fail. Sent with: {}", playback.prompt.key);
+            let error = Json(format_of(api).error(status, &message));
             let status = StatusCode::from_u16(status).expect("an HTTP status");
             return (status, AppendHeaders(retry_after), error).into_response();
         }
