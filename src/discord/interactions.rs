@@ -32,6 +32,9 @@ const COMMANDS_A_MESSAGE: u32 = 3;
 const FEWEST_COMMANDS: u32 = 60;
 /// Autocomplete asks at nearly every key.
 const KEYS_A_COMMAND: u32 = 5;
+/// A member's further commands of a minute go one at a time, so that they cannot fill the line for
+/// the database's writer.
+const COMMANDS_AT_ONCE: u32 = 10;
 
 const MESSAGE: u8 = 4;
 const DEFERRED_MESSAGE: u8 = 5;
@@ -89,11 +92,17 @@ enum Kind {
 struct Minute {
     began: Instant,
     counts: HashMap<(UserId, Kind), u32>,
+    turns: HashMap<UserId, Arc<tokio::sync::Mutex<()>>>,
 }
 
 impl Minute {
     fn new() -> Self {
-        Self { began: Instant::now(), counts: HashMap::new() }
+        Self { began: Instant::now(), counts: HashMap::new(), turns: HashMap::new() }
+    }
+
+    fn turn_of(&mut self, member: UserId) -> Option<Arc<tokio::sync::Mutex<()>>> {
+        let count = *self.counts.get(&(member, Kind::Command))?;
+        (count > COMMANDS_AT_ONCE).then(|| self.turns.entry(member).or_default().clone())
     }
 }
 
@@ -214,7 +223,12 @@ impl Desk {
         entrance: Entrance,
         work: impl FnOnce(Pass) -> F,
     ) {
+        let turn = self.minute.lock().turn_of(UserId(raw(asked.user.id)));
         let outcome = async {
+            let _turn = match &turn {
+                Some(turn) => Some(turn.lock().await),
+                None => None,
+            };
             let answer = work(self.admit(asked, entrance).await?).await?;
             self.manager.store.sync().await?;
             Ok(answer)
