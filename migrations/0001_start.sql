@@ -29,6 +29,8 @@ CREATE TABLE members (
     blocked_at INTEGER,
     minute_start INTEGER NOT NULL DEFAULT 0,
     minute_count INTEGER NOT NULL DEFAULT 0,
+    attached_day INTEGER NOT NULL DEFAULT 0,
+    attached_bytes INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (scope, id)
 ) WITHOUT ROWID;
 
@@ -64,6 +66,7 @@ CREATE TABLE sessions (
     thinking TEXT,
     mode TEXT NOT NULL,
     cleanup TEXT NOT NULL,
+    source TEXT NOT NULL,
     tools TEXT NOT NULL,
     run_timeout INTEGER NOT NULL,
     summary TEXT,
@@ -314,3 +317,16 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_scope ON audit (scope, id);
 CREATE INDEX audit_actor ON audit (scope, actor, id);
+
+CREATE TABLE schedules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    scope INTEGER NOT NULL,
+    creator INTEGER NOT NULL,
+    -- The tool call that made it.
+    source TEXT UNIQUE,
+    plan TEXT NOT NULL,
+    next_at INTEGER NOT NULL,
+    session TEXT
+);
+CREATE INDEX schedules_scope ON schedules (scope);
+CREATE INDEX schedules_due ON schedules (next_at);

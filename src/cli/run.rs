@@ -51,8 +51,11 @@ pub async fn run(
         }
         let runner = Runner::new(manager.clone(), models(config.clone())?, stopping.clone());
         manager.wake().await?;
-        let timers =
-            [tokio::spawn(manager.clone().keep_time()), tokio::spawn(manager.clone().keep_cards())];
+        let timers = [
+            tokio::spawn(manager.clone().keep_time()),
+            tokio::spawn(manager.clone().keep_cards()),
+            tokio::spawn(manager.clone().keep_schedules()),
+        ];
         tokio::join!(
             stopping.run_until_cancelled(store.keep_scrubbed()),
             runner.serve(),

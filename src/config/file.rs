@@ -111,6 +111,7 @@ pub struct Model {
     pub id: String,
     pub context_window: Option<Between<1_000, 100_000_000>>,
     pub cost: Option<Cost>,
+    pub images: Option<bool>,
 }
 
 #[derive(Deserialize)]

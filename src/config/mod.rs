@@ -112,6 +112,7 @@ pub struct Model {
     pub name: ModelRef,
     pub context_window: u32,
     pub price: Option<Price>,
+    pub sees_images: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -159,6 +159,7 @@ impl BuiltIn {
             name: ModelRef(format!("{}/{id}", self.id)),
             context_window,
             price: Some(Price { input, output }),
+            sees_images: true,
         };
         self.models.iter().map(model).collect()
     }
@@ -188,6 +189,7 @@ fn listed_models(
             name,
             context_window: window.or(known.map(|k| k.context_window)).unwrap_or(ASSUMED_WINDOW),
             price: price.or(known.and_then(|known| known.price)),
+            sees_images: entry.images.unwrap_or(true),
         });
     }
     Ok(models)

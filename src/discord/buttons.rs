@@ -88,6 +88,9 @@ pub async fn list(manager: &Manager, pass: &Pass, listing: Listing, page: u32) -
             manager.clock.now(),
         ),
         Listing::Agents => listings::agents(&manager.working_or_bound(pass, needed).await?, page),
+        Listing::Schedules => {
+            crate::text::schedules::list(&manager.schedules(Actor::Member(pass)).await?, page)
+        }
         Listing::Bindings => listings::bindings(&manager.bindings(pass, needed).await?, page),
         Listing::Audit(actor) => {
             listings::audit(&manager.audit_log(pass, actor, needed).await?, actor, page)

@@ -54,6 +54,15 @@ pub fn member(user: &User, in_server: Option<&serenity::all::Member>) -> Member 
     }
 }
 
+pub fn attachment(file: &serenity::all::Attachment) -> Attachment {
+    Attachment {
+        id: raw(file.id),
+        name: file.filename.clone(),
+        url: file.url.clone(),
+        bytes: file.size.into(),
+    }
+}
+
 /// History does not say who a message's author is in the server, so there it is None.
 pub fn author(message: &Message) -> Option<Member> {
     let in_server = message.member.as_ref()?;
@@ -101,7 +110,8 @@ impl Discord {
             message.referenced_message.as_deref().map(|quoted| self.quote(quoted, scope));
         let (id, addressee) = (MessageId(raw(message.id)), self.addressee(message, scope));
         let text = self.readable(&message.content, &message.mentions, scope);
-        Incoming { id, from, text, replying_to, addressee, arrival }
+        let attachments = message.attachments.iter().map(attachment).collect();
+        Incoming { id, from, text, replying_to, attachments, addressee, arrival }
     }
 
     pub(super) fn quote(&self, message: &Message, scope: Scope) -> Quote {

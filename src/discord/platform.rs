@@ -92,6 +92,71 @@ impl Platform for Discord {
         self.open(opening, attempt).await
     }
 
+    async fn member_now(&self, then: &Caller) -> Result<Member, Refusal> {
+        let Scope::Server(server) = then.scope() else { return Ok(then.member.clone()) };
+        if self.hearing.lock().absent.contains(&server) {
+            return Err(Refusal::DiscordDown);
+        }
+        self.member(server, then.id(), rest::BRIEFLY)
+            .await
+            .or(Err(Refusal::DiscordDown))?
+            .ok_or(Refusal::MemberNotServed)
+    }
+
+    async fn recent_messages(
+        &self,
+        Caller { member, chat }: &Caller,
+        count: u8,
+    ) -> Result<Vec<Quote>, Refusal> {
+        let both_may = |server: &super::directory::Server| {
+            [member, &server.bot]
+                .iter()
+                .all(|reader| server.permissions(reader, chat).read_message_history())
+        };
+        if self.directory.read(chat.scope, both_may) == Some(false) {
+            return Err(Refusal::NoHistory);
+        }
+        let page = rest::persist(rest::BRIEFLY, || {
+            self.rest.messages(chat.id, vec![("limit", count.to_string())])
+        })
+        .await;
+        let page = page.map_err(|fault| {
+            if fault == Fault::Passing { Refusal::DiscordDown } else { Refusal::NoHistory }
+        })?;
+        let messages = page.into_iter().filter_map(|(_, json)| incoming::parse(json));
+        Ok(messages
+            .map(|message| self.quote(&message, chat.scope))
+            .filter(|said| !said.text.is_empty())
+            .collect())
+    }
+
+    /// With the client that REST uses, and so its proxy and certificates, but without the token.
+    async fn download(&self, attachment: &Attachment) -> Option<Vec<u8>> {
+        let attempt = || async {
+            let mut response = self
+                .application
+                .client
+                .get(&attachment.url)
+                .send()
+                .await
+                .or(Err(Fault::Passing))?;
+            match response.status() {
+                status if status.is_success() => {}
+                status if status.is_server_error() || status == 429 => return Err(Fault::Passing),
+                _ => return Err(Fault::TargetGone),
+            }
+            let mut bytes = Vec::new();
+            while let Some(chunk) = response.chunk().await.or(Err(Fault::Passing))? {
+                bytes.extend(chunk);
+                if bytes.len() as u64 > LARGEST_ATTACHMENT {
+                    return Err(Fault::TargetGone);
+                }
+            }
+            Ok(bytes)
+        };
+        rest::persist(rest::BRIEFLY, attempt).await.ok()
+    }
+
     async fn acknowledge(&self, chat: &Chat, message: MessageId) {
         let needed = Permissions::ADD_REACTIONS | Permissions::READ_MESSAGE_HISTORY;
         if self

@@ -202,7 +202,7 @@ impl Rest {
         self.messages(chat, vec![("after", after.to_string()), ("limit", PAGE.to_string())]).await
     }
 
-    async fn messages(
+    pub async fn messages(
         &self,
         chat: ChatId,
         query: Vec<(&'static str, String)>,

@@ -95,6 +95,7 @@ pub struct Incoming {
     pub from: Caller,
     pub text: String,
     pub replying_to: Option<Quote>,
+    pub attachments: Vec<super::Attachment>,
     pub addressee: Addressee,
     pub arrival: Arrival,
 }

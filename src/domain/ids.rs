@@ -39,6 +39,7 @@ id!(UserId(NonZeroU64));
 id!(RoleId(NonZeroU64));
 id!(MessageId(NonZeroU64));
 id!(SessionId(Uuid));
+id!(ScheduleId(i64));
 id!(RunId(Uuid));
 id!(
     /// All the runs that one message or command sets off.

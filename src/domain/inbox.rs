@@ -25,6 +25,9 @@ pub enum Source {
     Command(super::TaskId),
     #[strum(to_string = "spawn:{0}")]
     Spawn(SessionId),
+    /// The files that came with a spawn.
+    #[strum(to_string = "files:{0}")]
+    Files(SessionId),
     /// A tool call, by the transcript entry that holds it and its place there.
     #[strum(to_string = "call:{0}:{1}")]
     Call(super::EntryId, usize),

@@ -2,6 +2,7 @@
 
 mod access;
 mod approval;
+mod attachment;
 mod binding;
 mod chat;
 mod choice;
@@ -11,6 +12,7 @@ mod moderation;
 mod post;
 mod refusal;
 mod run;
+mod schedule;
 mod session;
 mod spending;
 #[cfg(test)]
@@ -22,6 +24,7 @@ mod view;
 
 pub use access::*;
 pub use approval::*;
+pub use attachment::*;
 pub use binding::*;
 pub use chat::*;
 pub use choice::*;
@@ -31,6 +34,7 @@ pub use moderation::*;
 pub use post::*;
 pub use refusal::*;
 pub use run::*;
+pub use schedule::*;
 pub use session::*;
 pub use spending::*;
 pub use time::*;

@@ -31,6 +31,8 @@ pub enum Action {
     Steered(Option<Number>),
     Decided { number: Option<Number>, tool: String, decision: super::Decision },
     Extended(Option<Number>),
+    Scheduled(super::ScheduleId),
+    Unscheduled(super::ScheduleId),
     Stopped,
     Reset,
     Changed { setting: String, to: String },

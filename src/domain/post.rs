@@ -153,6 +153,7 @@ pub enum Listing {
     Agents,
     Log(SessionId, u32, ToolCalls),
     Bindings,
+    Schedules,
     Audit(Option<UserId>),
 }
 

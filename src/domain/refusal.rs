@@ -46,6 +46,12 @@ pub enum Refusal {
     Unpriced,
     CannotBlock,
     NoDeadline,
+    Attachment(super::Unusable),
+    NoHistory,
+    DiscordDown,
+    BadWhen(super::BadWhen),
+    TooManySchedules,
+    UnknownSchedule,
     AlreadyDone,
     /// With the cause.
     File(String),

@@ -70,6 +70,27 @@ pub enum Privacy {
     Sealed,
 }
 
+/// What started a sub-agent.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Trigger {
+    #[default]
+    Subagent,
+    Cron,
+}
+
 /// Each list of patterns keeps only the tools that it names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Narrowing(pub Vec<Vec<String>>);
@@ -97,6 +118,8 @@ pub struct Session {
     pub preference: Preference,
     pub mode: Mode,
     pub cleanup: Cleanup,
+    #[sqlx(rename = "source")]
+    pub trigger: Trigger,
     pub tools: Narrowing,
     pub run_timeout: Span,
     /// What stands in, for the model, for the entries up to `summarised`.
@@ -136,6 +159,7 @@ impl Session {
             preference: Preference::default(),
             mode: Mode::Session,
             cleanup: Cleanup::Keep,
+            trigger: Trigger::Subagent,
             tools: Narrowing::default(),
             run_timeout: Span::Off,
             summary: None,

@@ -58,9 +58,9 @@ pub enum Sandbox {
 /// Stands between an MCP server's name and its tool's.
 pub const MCP_SEPARATOR: &str = "__";
 
-/// Whether a tool is the owner's unless it is granted.
+/// Whether a tool is the owner's unless it is granted. Moderators are granted `cron`.
 pub fn needs_grant(tool: &str) -> bool {
-    matches!(tool, "exec" | "process") || tool.contains(MCP_SEPARATOR)
+    matches!(tool, "exec" | "process" | "cron") || tool.contains(MCP_SEPARATOR)
 }
 
 const ORCHESTRATOR_TOOLS: [&str; 5] =

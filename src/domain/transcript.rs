@@ -13,6 +13,13 @@ pub enum Entry {
 }
 
 impl Entry {
+    pub fn attached(&self) -> &[super::Attached] {
+        match self {
+            Self::Input(Input::Message(said)) => &said.files,
+            _ => &[],
+        }
+    }
+
     /// Whether it counts as a message of a log.
     pub fn is_logged(&self, tools: super::ToolCalls) -> bool {
         match self {
@@ -85,6 +92,21 @@ pub struct Said {
     /// It was addressed to another member.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<super::Attached>,
+}
+
+impl Said {
+    pub fn new(by: &super::Member, text: impl Into<String>) -> Self {
+        Self {
+            author: by.id,
+            name: by.name.clone(),
+            text: text.into(),
+            replying_to: None,
+            aside: false,
+            files: Vec::new(),
+        }
+    }
 }
 
 /// The message that another replies to.
@@ -111,6 +133,7 @@ pub enum Cue {
 /// A child's ended run, as its parent learns of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
+    pub source: super::Trigger,
     pub session: SessionId,
     pub key: String,
     pub number: Option<Number>,
@@ -132,6 +155,7 @@ impl Report {
         now: super::Timestamp,
     ) -> Self {
         Self {
+            source: child.trigger,
             session: child.id,
             key: child.key.clone(),
             number: child.number,

@@ -64,5 +64,6 @@ pub struct Abilities {
     pub control_session: bool,
     pub control_binding: bool,
     pub compare: bool,
+    pub schedule: bool,
     pub moderate: bool,
 }

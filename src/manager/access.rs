@@ -46,6 +46,26 @@ impl<'a> Actor<'a> {
     pub(super) fn caller(self) -> &'a Caller {
         &self.pass().caller
     }
+
+    pub(super) fn call(self) -> Option<Source> {
+        match self {
+            Self::Member(_) => None,
+            Self::Model(_, call) => Some(call),
+        }
+    }
+
+    /// Where the actor is. A main session that is bound to a thread is there as well as in its own chat.
+    pub(super) fn chat(self) -> Chat {
+        let asked_in = self.caller().chat;
+        match self {
+            Self::Model(step, _)
+                if !step.session.is_main() || step.run.errand.chat != asked_in.id =>
+            {
+                step.session.home
+            }
+            _ => asked_in,
+        }
+    }
 }
 
 impl Manager {
@@ -135,10 +155,17 @@ impl Manager {
             return Rights::Owner;
         }
         let server = self.config.server(scope);
+        let moderates = match scope {
+            Scope::Server(id) => self.platform.moderates(member, id),
+            Scope::Dm(_) => true,
+        };
+        let as_moderator =
+            moderates.then(|| Grant { tools: Patterns(vec!["cron".into()]), ..Grant::default() });
         Rights::Member {
             reserved: server.map(|server| server.reserved.clone()).unwrap_or_default(),
             grants: roles_of(member, scope)
                 .filter_map(|role| server?.grants.get(&role).cloned())
+                .chain(as_moderator)
                 .collect(),
             base: self.config.limits.member,
         }
@@ -164,6 +191,16 @@ impl Manager {
                 || rights.is_some_and(|rights| rights.was_granted_agent(id))
         };
         self.config.agents.iter().map(|agent| &agent.id).filter(allowed).cloned().collect()
+    }
+
+    pub(super) fn agent_named(
+        &self,
+        actor: Actor<'_>,
+        typed: &str,
+    ) -> std::result::Result<AgentId, Refusal> {
+        let allowed = self.agents_for(actor);
+        let found = allowed.iter().find(|id| id.0.eq_ignore_ascii_case(typed.trim())).cloned();
+        found.ok_or(Refusal::UnknownAgent(allowed))
     }
 
     pub fn models_for(&self, pass: &Pass) -> Vec<ModelRef> {

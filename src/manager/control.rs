@@ -35,9 +35,7 @@ impl Manager {
         let Caller { member, chat } = actor.caller();
         let (source, input, audience) = match actor {
             Actor::Member(_) => {
-                let (name, text) = (member.name.clone(), text.to_owned());
-                let said = Said { author: member.id, name, text, replying_to: None, aside: false };
-                (Source::Command(task), Input::Message(said), Audience::Direct)
+                (Source::Command(task), Input::Message(Said::new(member, text)), Audience::Direct)
             }
             Actor::Model(_, call) => (call, Input::FromParent(text.to_owned()), Audience::Parent),
         };

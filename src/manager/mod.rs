@@ -8,9 +8,11 @@
 mod access;
 mod announce;
 mod approvals;
+mod attachments;
 mod bindings;
 mod budget;
 mod cards;
+mod chat;
 mod compare;
 mod control;
 mod erasure;
@@ -23,6 +25,7 @@ mod platform;
 mod posting;
 mod rerouting;
 mod routing;
+mod schedules;
 mod spawn;
 mod steps;
 mod stopping;
@@ -43,6 +46,7 @@ pub use files::Origin;
 pub use lanes::Slot;
 pub use moderation::DefaultsChange;
 pub use platform::{Opened, Platform, Try};
+pub use schedules::NewSchedule;
 pub use spawn::{Context, Sandboxing, Spawn, Spawned};
 pub use steps::{Flow, Step, Verdict};
 use tokio::sync::{Notify, mpsc};
@@ -83,6 +87,7 @@ pub struct Manager {
     first_own_opening: std::sync::OnceLock<crate::domain::OpeningId>,
     lanes: Arc<lanes::Lanes>,
     alarm: timers::Alarm,
+    schedule_alarm: timers::Alarm,
     /// Rings whenever an approval is closed.
     decided: Notify,
     cards: cards::Outdated,
@@ -114,6 +119,7 @@ impl Manager {
                 decided: Notify::new(),
                 cards: <_>::default(),
                 opening_ended: Notify::new(),
+                schedule_alarm: <_>::default(),
                 outbox,
             }),
             changes,

@@ -33,6 +33,14 @@ pub trait Platform: Send + Sync {
 
     async fn open_thread(&self, opening: &Opening, attempt: Try) -> Result<Opened, ThreadFault>;
 
+    /// A member who acted earlier, as they are now.
+    async fn member_now(&self, then: &Caller) -> Result<Member, Refusal>;
+
+    async fn recent_messages(&self, reader: &Caller, count: u8) -> Result<Vec<Quote>, Refusal>;
+
+    /// Never more than [`LARGEST_ATTACHMENT`].
+    async fn download(&self, attachment: &Attachment) -> Option<Vec<u8>>;
+
     async fn show_typing(&self, chat: ChatId);
 
     async fn acknowledge(&self, chat: &Chat, message: MessageId);

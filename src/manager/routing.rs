@@ -6,37 +6,80 @@ use super::{
 };
 use crate::{domain::*, store::NewItem, text::notices};
 
+/// A message's attachments, and the session in whose workspace they are.
+type Files = (SessionId, Vec<Attached>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Routed {
+    To(SessionId),
+    Ignored,
+    /// Its author has been told all that they will be.
+    Refused,
+}
+
 impl Manager {
     /// Takes messages of one chat, in order. Live and caught-up ones come the same way, and a
     /// message that comes twice is admitted once.
     pub async fn receive(&self, messages: Vec<Incoming>) -> Result<()> {
-        let mut checked = Vec::new();
+        let mut batch = Vec::new();
         for message in messages {
-            if message.addressee == Addressee::Bot
-                || (message.from.chat.is_thread() && !message.text.is_empty())
-            {
-                let served = self.check_served(&message.from, Entrance::Use).await;
-                if matches!(served, Ok(()) | Err(Refusal::DmNotServed)) {
-                    checked.push((message, served));
+            let is_blank = message.text.is_empty() && message.attachments.is_empty();
+            if message.addressee != Addressee::Bot && (is_blank || !message.from.chat.is_thread()) {
+                continue;
+            }
+            match self.check_served(&message.from, Entrance::Use).await {
+                Ok(())
+                    if message.attachments.is_empty() || message.addressee == Addressee::Member =>
+                {
+                    batch.push((message, None))
                 }
+                Ok(()) => {
+                    self.route_all(std::mem::take(&mut batch)).await?;
+                    let files = Box::pin(self.fetch_if_wanted(&message)).await?;
+                    batch.push((message, files));
+                }
+                Err(refusal @ Refusal::DmNotServed) => {
+                    let mut work = self.begin(message.from.scope()).await?;
+                    work.tell_refusal(&message.from, &refusal).await?;
+                    work.commit().await?;
+                }
+                Err(_) => {}
             }
         }
-        let Some((first, _)) = checked.first() else { return Ok(()) };
+        self.route_all(batch).await
+    }
+
+    async fn route_all(&self, messages: Vec<(Incoming, Option<Files>)>) -> Result<()> {
+        let Some((first, _)) = messages.first() else { return Ok(()) };
         let mut work = self.begin(first.from.scope()).await?;
         // Live messages of one batch share their time, so one refusal holds for the rest of a flood.
         let (mut refused, mut last_shed) = (Vec::new(), None);
-        for (message, served) in checked {
-            let is_shed = message.arrival == Arrival::Live && refused.contains(&message.from.id());
-            match served {
-                Ok(()) if is_shed => last_shed = Some((message.from.chat.id, message.id)),
-                Ok(()) => refused.extend(work.route(message).await?),
-                Err(refusal) => work.tell_refusal(&message.from, &refusal).await?,
+        for (message, files) in messages {
+            let author = message.from.id();
+            if message.arrival == Arrival::Live && refused.contains(&author) {
+                last_shed = Some((message.from.chat.id, message.id));
+            } else if work.route(message, files).await? == Routed::Refused {
+                refused.push(author);
             }
         }
         if let Some((chat, message)) = last_shed {
             work.db.advance_cursor(chat, message).await?;
         }
         work.commit().await
+    }
+
+    /// Rehearses the admission and rolls it back, so that nothing is fetched for a message that is refused.
+    async fn fetch_if_wanted(&self, message: &Incoming) -> Result<Option<Files>> {
+        let Caller { chat, .. } = &message.from;
+        let reader = self.begin(chat.scope).await?.route(message.clone(), None).await?;
+        let Routed::To(reader) = reader else { return Ok(None) };
+        let mut work = self.begin(chat.scope).await?;
+        let session = match work.db.session(reader).await? {
+            Some(session) => session,
+            None => work.main_session(chat).await?,
+        };
+        work.commit().await?;
+        Ok(Some((session.id, self.keep_attachments(message, &session).await?)))
     }
 
     /// An edit changes a message only if it has not been read yet.
@@ -57,21 +100,18 @@ impl Manager {
 }
 
 impl Work<'_> {
-    /// Gives the message's author if they were refused, and have been told all that they will be.
-    async fn route(&mut self, message: Incoming) -> Result<Option<UserId>> {
+    async fn route(&mut self, message: Incoming, files: Option<Files>) -> Result<Routed> {
         let binding = self.binding_for(&message).await?;
         let is_for_us = binding.is_some() || message.addressee == Addressee::Bot;
         if !is_for_us || self.db.was_admitted(Source::Message(message.id)).await? {
-            return Ok(None);
+            return Ok(Routed::Ignored);
         }
         let (from, aside) = (message.from.clone(), message.addressee == Addressee::Member);
         self.db.advance_cursor(from.chat.id, message.id).await?;
-        match self.admit_message(message, binding).await {
-            Err(Error::Refused(_)) if aside => Ok(None),
-            Err(Error::Refused(refusal)) => {
-                self.tell_refusal(&from, &refusal).await.map(|()| Some(from.id()))
-            }
-            done => done.map(|()| None),
+        match self.admit_message(message, binding, files).await {
+            Err(Error::Refused(_)) if aside => Ok(Routed::Ignored),
+            Err(Error::Refused(refusal)) => self.tell_refusal(&from, &refusal).await.map(|()| Routed::Refused),
+            admitted => admitted.map(Routed::To),
         }
     }
 
@@ -87,8 +127,13 @@ impl Work<'_> {
         Ok(self.db.binding_in(chat.id).await?.filter(was_bound))
     }
 
-    async fn admit_message(&mut self, message: Incoming, binding: Option<Binding>) -> Result<()> {
-        let Incoming { id, from, text, replying_to, addressee, arrival } = message;
+    async fn admit_message(
+        &mut self,
+        message: Incoming,
+        binding: Option<Binding>,
+        files: Option<Files>,
+    ) -> Result<SessionId> {
+        let Incoming { id, from, text, replying_to, attachments, addressee, arrival } = message;
         let stored = self.db.admission(self.scope, from.id()).await?;
         let pass = self.manager.issue_pass(from, Entrance::Use, stored)?;
         let sent_at = match arrival {
@@ -106,7 +151,23 @@ impl Work<'_> {
             None => self.main_session(&chat).await?,
         };
         let aside = addressee == Addressee::Member;
-        let said = Said { author: member.id, name: member.name, text, replying_to, aside };
+        let files = match files {
+            Some((holder, files)) if holder == session.id => files,
+            _ if aside => Vec::new(),
+            // The chat was bound or released while they were being fetched.
+            _ => attachments.iter().map(|file| file.unusable(Unusable::NotDownloaded)).collect(),
+        };
+        let sees = || {
+            self.manager
+                .config
+                .model(&self.manager.choice_of(&session).model)
+                .is_some_and(|model| model.sees_images)
+        };
+        if let Some(notice) = notices::unusable_files(member.id, &files, files.is_empty() || sees())
+        {
+            self.notify(chat.id, notice).await?;
+        }
+        let said = Said { replying_to, aside, files, ..Said::new(&member, text) };
         let errand = Errand {
             requester: member.id,
             task,
@@ -131,7 +192,7 @@ impl Work<'_> {
         if !aside && (started.is_none() || is_crowded) {
             self.effects.push(Effect::Acknowledge(chat, id));
         }
-        Ok(())
+        Ok(session.id)
     }
 
     /// Each cause is told once, so that refusals cannot be used to flood a chat.

@@ -46,6 +46,9 @@ pub struct Spawn {
     pub audience: Option<Audience>,
     /// The message that the task is about. Its thread is opened on that.
     pub about: Option<Quote>,
+    /// What the child is told of the `files` that a member attached.
+    pub attached: Vec<Attached>,
+    pub trigger: Trigger,
 }
 
 #[derive(Clone, Debug)]
@@ -86,10 +89,6 @@ impl Manager {
         }
         let (mut session, mut run) = work.add_child(actor, &parent, &request).await?;
         if request.thread.is_none() {
-            // Those further down are lines on their ancestor's card.
-            if run.errand.audience != Audience::Nobody && work.converses(&parent.session).await? {
-                work.add_card(&session).await?;
-            }
             work.commit().await?;
             return Ok(Spawned { session, run, skipped_model });
         }
@@ -167,11 +166,8 @@ impl Work<'_> {
         if session.role_under(self.manager.config.subagents.max_spawn_depth) == Role::Leaf {
             return Err(Refusal::TooDeep.into());
         }
-        let in_own_thread = match actor {
-            Actor::Model(step, _) => session.is_main() && step.run.errand.chat == asked_in.id,
-            Actor::Member(_) => true,
-        };
-        let chat = if in_own_thread { asked_in } else { session.home };
+        let chat =
+            if actor.call().is_some() && !session.is_main() { session.home } else { actor.chat() };
         Ok(Parent { session, choice, chat, task, run })
     }
 
@@ -206,10 +202,7 @@ impl Work<'_> {
         if Lane::of(false, audience) == Lane::Models {
             child.role = Role::Leaf;
         }
-        let spawned_by = match actor {
-            Actor::Model(_, call) => Some(call),
-            Actor::Member(_) => None,
-        };
+        let spawned_by = actor.call();
         let fork_before = match spawned_by {
             Some(Source::Call(entry, _)) if request.context == Context::Fork => Some(entry),
             _ => None,
@@ -232,17 +225,25 @@ impl Work<'_> {
             audience,
             parent_run: parent.run,
         };
-        let (name, text) = (actor.caller().member.name.clone(), request.task.trim().to_owned());
+        let (member, text) = (&actor.caller().member, request.task.trim());
+        if !request.attached.is_empty() {
+            let input =
+                Input::Message(Said { files: request.attached.clone(), ..Said::new(member, "") });
+            let item = NewItem {
+                source: Source::Files(child.id),
+                kind: ItemKind::Context,
+                errand,
+                input,
+                holds: None,
+            };
+            self.db.add_item(&child, &item, self.now).await?;
+        }
         let input = match request.about.clone() {
             // As a reply, so that the quoted words can be erased along with their message.
-            about @ Some(_) => Input::Message(Said {
-                author: requester,
-                name,
-                text,
-                replying_to: about,
-                aside: false,
-            }),
-            None => Input::Task(text),
+            about @ Some(_) => {
+                Input::Message(Said { replying_to: about, ..Said::new(member, text) })
+            }
+            None => Input::Task(text.to_owned()),
         };
         let item = NewItem {
             source: Source::Spawn(child.id),
@@ -256,6 +257,12 @@ impl Work<'_> {
         let status = if needs_thread { Status::Opening } else { Status::Queued };
         let run = self.start_next(&child, status).await?.ok_or(Refusal::AlreadyDone)?;
         self.give_files(&child, requester, &request.files).await?;
+        // Those further down are lines on their ancestor's card.
+        if matches!(audience, Audience::Direct | Audience::Parent)
+            && self.converses(&parent.session).await?
+        {
+            self.add_card(&child).await?;
+        }
         self.audit(actor.caller(), Action::Spawned(child.number)).await?;
         Ok((child, run))
     }
@@ -269,12 +276,7 @@ impl Work<'_> {
         let (manager, config) = (self.manager, &self.manager.config);
         let agent = match &request.agent {
             None => parent.session.agent.clone(),
-            Some(typed) => {
-                let allowed = manager.agents_for(actor);
-                let found =
-                    allowed.iter().find(|id| id.0.eq_ignore_ascii_case(typed.trim())).cloned();
-                found.ok_or(Refusal::UnknownAgent(allowed))?
-            }
+            Some(typed) => manager.agent_named(actor, typed)?,
         };
         let is_inherited = matches!(actor, Actor::Model(..))
             && config.sandbox(&parent.session.agent) == Sandbox::On;
@@ -304,6 +306,7 @@ impl Work<'_> {
             Preference { model: Some(choice.model), thinking: Some(choice.thinking) };
         child.mode = request.thread.unwrap_or(Mode::Run);
         child.cleanup = request.cleanup;
+        child.trigger = request.trigger;
         child.tools.0.extend(request.tools.clone());
         child.run_timeout = request.timeout.unwrap_or(config.subagents.run_timeout);
         Ok(child)

@@ -27,21 +27,30 @@ impl Alarm {
             self.moved.notify_one();
         }
     }
+
+    /// Calls `fire` whenever the time that it last gave has come, or an earlier one is rung for.
+    pub async fn keep<F: Future<Output = Result<Option<Timestamp>>>>(
+        &self,
+        clock: &Clock,
+        fire: impl Fn() -> F,
+    ) {
+        loop {
+            *self.set_for.lock() = None;
+            let next = fire().await.unwrap_or_else(|error| {
+                tracing::error!(%error, "could not act on a timer");
+                Some(clock.now() + RECHECK * 10)
+            });
+            let now = clock.now();
+            let sleep = next.map_or(LONGEST_SLEEP, |next| next.since(now).min(LONGEST_SLEEP));
+            *self.set_for.lock() = Some(now + sleep);
+            tokio::time::timeout(sleep, self.moved.notified()).await.ok();
+        }
+    }
 }
 
 impl Manager {
     pub async fn keep_time(self: std::sync::Arc<Self>) {
-        loop {
-            *self.alarm.set_for.lock() = None;
-            let next = self.fire_timers().await.unwrap_or_else(|error| {
-                tracing::error!(%error, "could not act on a timer");
-                Some(self.clock.now() + RECHECK * 10)
-            });
-            let now = self.clock.now();
-            let sleep = next.map_or(LONGEST_SLEEP, |next| next.since(now).min(LONGEST_SLEEP));
-            *self.alarm.set_for.lock() = Some(now + sleep);
-            tokio::time::timeout(sleep, self.alarm.moved.notified()).await.ok();
-        }
+        self.alarm.keep(&self.clock, || self.fire_timers()).await;
     }
 
     /// Does what is due, and gives the time at which something next will be.

@@ -123,6 +123,7 @@ impl Manager {
             control_session,
             control_binding: is_bound && control_session,
             compare: has_threads && self.models_for(pass).len() > 1,
+            schedule: pass.may_schedule(),
             moderate: self.moderates_server(caller),
         })
     }

@@ -65,7 +65,7 @@ pub fn messages(request: &Request<'_>, wire: &dyn ReplayTarget) -> Vec<Message> 
 fn user(text: &str, images: &[Image]) -> Option<Message> {
     let text = (!text.trim().is_empty()).then(|| UserContent::text(text));
     let images = images.iter().map(|Image { media_type, bytes }| {
-        UserContent::image_raw(bytes.clone(), ImageMediaType::from_mime_type(media_type), None)
+        UserContent::image_raw(bytes.to_vec(), ImageMediaType::from_mime_type(media_type), None)
     });
     let content: Vec<_> = text.into_iter().chain(images).collect();
     (!content.is_empty()).then(|| content.into())

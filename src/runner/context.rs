@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::images::Images;
 use crate::{
     domain::*,
     manager::Step,
@@ -14,6 +15,8 @@ use crate::{
 
 /// What a provider's own framing adds to each turn.
 const TURN_OVERHEAD: usize = 24;
+/// About what providers count for a large image.
+const IMAGE_TOKENS: usize = 1600;
 /// A text is never trimmed to less than this.
 const SHORTEST_TEXT: usize = 200;
 /// After a summary, the newest entries fill at most this part of the room.
@@ -29,7 +32,7 @@ pub enum Plan {
 
 pub fn size(turns: &[Turn]) -> usize {
     let bytes = |turn: &Turn| match turn {
-        Turn::User { text, .. } => text.len(),
+        Turn::User { text, images } => text.len() + images.len() * IMAGE_TOKENS * BYTES_PER_TOKEN,
         Turn::ToolResult(result) => result.output.len(),
         Turn::Assistant(reply) => {
             let calls = reply
@@ -51,8 +54,8 @@ pub struct Room {
     pub most: usize,
 }
 
-pub fn plan(step: &Step, room: Room, summary_words: u32) -> Plan {
-    let view = View { step };
+pub fn plan(step: &Step, images: &Images<'_>, room: Room, summary_words: u32) -> Plan {
+    let view = View { step, images };
     let whole = view.turns(&step.lines, usize::MAX);
     if size(&whole) <= room.wanted {
         return Plan::Send(whole);
@@ -99,6 +102,7 @@ fn user(text: String) -> Turn {
 
 struct View<'a> {
     step: &'a Step,
+    images: &'a Images<'a>,
 }
 
 impl View<'_> {
@@ -136,7 +140,16 @@ impl View<'_> {
             match &line.entry {
                 Entry::Input(input) => {
                     let cap = if Self::is_task(line) { usize::MAX } else { cap };
-                    turns.push(user(prompt::input(input, line.at, |text| trim(text, cap))));
+                    let paths = line.entry.attached().iter().filter_map(Attached::image);
+                    // When not even the shortest texts leave room, the images go.
+                    let images = paths
+                        .filter(|_| cap > SHORTEST_TEXT)
+                        .filter_map(|path| self.images.get(path).cloned())
+                        .collect();
+                    turns.push(Turn::User {
+                        text: prompt::input(input, line.at, |text| trim(text, cap)),
+                        images,
+                    });
                 }
                 Entry::Reply(reply) => {
                     turns.push(Turn::Assistant(trimmed_reply(reply, cap)));

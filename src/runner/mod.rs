@@ -4,6 +4,7 @@
 
 mod call;
 mod context;
+mod images;
 mod instructions;
 mod think;
 

@@ -6,6 +6,7 @@ use super::{
     Runner,
     call::Called,
     context::{self, Plan, Room},
+    images,
     instructions::system_prompt,
 };
 use crate::{
@@ -38,6 +39,16 @@ pub(super) struct Effort {
     overflows: u32,
     /// The size to stay under, once the provider has refused a larger request.
     ceiling: Option<usize>,
+    sight: Sight,
+}
+
+/// One damaged image must not make a shared session fail from then on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Sight {
+    #[default]
+    NoImages,
+    Sent,
+    Refused,
 }
 
 impl Runner {
@@ -77,7 +88,15 @@ impl Runner {
         let summary_tokens = estimate_tokens(room.wanted / SUMMARY_SHARE)
             .min(output_allowance(model, Thinking::Off));
 
-        let plan = context::plan(step, room, summary_tokens / 2);
+        let images = if model.sees_images && effort.sight != Sight::Refused {
+            images::load(&self.manager, step).await
+        } else {
+            <_>::default()
+        };
+        if !images.is_empty() {
+            effort.sight = Sight::Sent;
+        }
+        let plan = context::plan(step, &images, room, summary_tokens / 2);
         let plain = Choice { thinking: Thinking::Off, ..choice.clone() };
         let (request, purpose, fixed) = match &plan {
             Plan::TooLong => {
@@ -160,6 +179,12 @@ impl Runner {
         effort.tries += 1;
         if error.fault == ModelFault::Overflow && effort.overflows < MOST_OVERFLOWS {
             (effort.overflows, effort.ceiling) = (effort.overflows + 1, Some(size * 3 / 5));
+            return Ok(Flow::Continue);
+        }
+        if effort.sight == Sight::Sent
+            && (error.fault == ModelFault::Rejected || effort.tries == TRIES_A_MODEL)
+        {
+            (effort.sight, effort.tries) = (Sight::Refused, effort.tries - 1);
             return Ok(Flow::Continue);
         }
         let backoff = FIRST_PAUSE

@@ -36,7 +36,7 @@ macro_rules! stored_as {
 }
 
 stored_as!(i64, |value| value.0, |stored| Self(stored);
-    ApprovalId, TaskId, ItemId, PostId, OpeningId, EntryId, Number, Timestamp, Day, Money);
+    ApprovalId, ScheduleId, TaskId, ItemId, PostId, OpeningId, EntryId, Number, Timestamp, Day, Money);
 
 stored_as!(i64, |id| signed(id.0)?, |stored| Self(snowflake(stored)?);
     ServerId, ChatId, UserId, MessageId);
@@ -44,11 +44,11 @@ stored_as!(i64, |id| signed(id.0)?, |stored| Self(snowflake(stored)?);
 stored_as!(String, |value| value.0.clone(), |stored| Self(stored); AgentId, ModelRef);
 
 stored_as!(String, |value| value.to_string(), |stored| stored.parse()?;
-    SessionId, RunId, Role, Mode, Cleanup, Privacy, Thinking, Status, Audience, Lane, ItemKind,
+    SessionId, RunId, Trigger, Role, Mode, Cleanup, Privacy, Thinking, Status, Audience, Lane, ItemKind,
     Concern, Decision);
 
 stored_as!(String, |value| serde_json::to_string(value)?, |stored| serde_json::from_str(&stored)?;
-    Chat, Caller, Narrowing, Outcome, Input, Entry, Post, Opening, Action);
+    Chat, Caller, Narrowing, Outcome, Input, Entry, Post, Opening, Plan, Action);
 
 stored_as!(i64,
     |span| span.duration().map_or(Ok(0), |duration| duration.as_millis().try_into())?,

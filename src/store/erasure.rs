@@ -51,6 +51,7 @@ impl Db {
             "UPDATE inbox SET input = NULL, holds = NULL
              WHERE scope = $1 AND requester = $2 AND (input IS NOT NULL OR holds IS NOT NULL)",
             "DELETE FROM outbox WHERE scope = $1 AND requester = $2",
+            "DELETE FROM schedules WHERE scope = $1 AND creator = $2",
             "UPDATE files SET erased = TRUE WHERE scope = $1 AND member = $2",
         ] {
             execute!(self, sql, scope, member)?;

@@ -32,6 +32,7 @@ mod health;
 mod inbox;
 mod outbox;
 mod runs;
+mod schedules;
 mod scopes;
 mod scrub;
 mod sessions;

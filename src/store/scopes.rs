@@ -141,6 +141,22 @@ impl Db {
             scope, member, at, at - Duration::from_secs(60))
     }
 
+    /// Counts an attachment, and gives the bytes that the member has attached that day.
+    pub async fn count_attached(
+        &mut self,
+        scope: Scope,
+        member: UserId,
+        day: Day,
+        bytes: i64,
+    ) -> Result<i64> {
+        query!(self, scalar fetch_one,
+            "INSERT INTO members (scope, id, attached_day, attached_bytes) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (scope, id) DO UPDATE SET attached_day = $3,
+                 attached_bytes = $4 + CASE WHEN members.attached_day = $3 THEN members.attached_bytes ELSE 0 END
+             RETURNING attached_bytes",
+            scope, member, day, bytes)
+    }
+
     /// Whether `topic` is news to the member. If so, it is not again before `until`.
     pub async fn is_news(
         &mut self,

@@ -36,14 +36,14 @@ impl Db {
         execute!(self,
             "INSERT INTO sessions (id, key, scope, agent, role, depth, parent, number, label, folded_label,
                  creator, lineage, home, main_of, spawned_by, forked_from, privacy, model, thinking, mode,
-                 cleanup, tools, run_timeout, summary, created_at)
+                 cleanup, tools, run_timeout, summary, created_at, source)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-                 $19, $20, $21, $22, $23, $24, $25)",
+                 $19, $20, $21, $22, $23, $24, $25, $26)",
             s.id, &s.key, s.scope, &s.agent, s.role, s.depth, s.parent, s.number, &s.label,
             s.label.to_lowercase(), s.creator, &s.lineage, s.home, s.is_main().then_some(s.home.id),
             from.spawned_by.map(|source| source.to_string()), from.forked_from, s.privacy,
             &s.preference.model, s.preference.thinking, s.mode, s.cleanup, &s.tools, s.run_timeout,
-            &s.summary, s.created_at)?;
+            &s.summary, s.created_at, s.trigger)?;
         Ok(())
     }
 

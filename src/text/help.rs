@@ -33,6 +33,7 @@ pub fn help(can: &Abilities) -> Post {
             "`/model` switches this chat's model, and `/session reset` starts it afresh.",
         ),
         (can.compare, "`/compare` runs one task on several models."),
+        (can.schedule, "`/schedule` starts a task at a set time, or again and again."),
         (true, "`/usage` shows what you have spent. `/forget` erases your data."),
         (can.moderate, "`/moderate` manages bindings, limits, blocks, pausing and the audit log."),
     ];

@@ -22,7 +22,7 @@ pub fn lines_needed(page: u32) -> usize {
 }
 
 /// One page of `lines`, each with any button of its own. A page past the end is the last.
-fn page(
+pub(super) fn page(
     listing: Listing,
     wanted: u32,
     title: &str,

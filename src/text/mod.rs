@@ -11,6 +11,7 @@ pub mod prompt;
 pub mod refusals;
 pub mod replies;
 pub mod results;
+pub mod schedules;
 pub mod secrets;
 pub mod split;
 pub mod tables;

@@ -94,6 +94,27 @@ pub fn refused_message(to: UserId, refusal: &Refusal) -> Post {
     Post::new(format!("{} {}", user(to), refusals::refusal(refusal)))
 }
 
+/// Nothing if every file can be used.
+pub fn unusable_files(from: UserId, files: &[Attached], model_sees: bool) -> Option<Post> {
+    let lines = files.iter().filter_map(|file| match file {
+        Attached::Unusable { name, cause } => {
+            Some(format!("I cannot use {}: {}.", plain::literal(name), refusals::unusable(cause)))
+        }
+        Attached::Image { .. } if !model_sees => {
+            Some("This chat's model cannot see images. `/model` switches it.".to_owned())
+        }
+        _ => None,
+    });
+    let mut lines: Vec<String> = lines.collect();
+    lines.dedup();
+    (!lines.is_empty()).then(|| {
+        Post::new(clip(
+            &format!("{} {}", user(from), lines.join("\n")),
+            super::split::MESSAGE_LIMIT,
+        ))
+    })
+}
+
 pub fn ping(requester: UserId) -> Post {
     Post {
         ping: Some(requester),
@@ -149,6 +170,8 @@ pub fn audit_line(entry: &AuditEntry) -> String {
             format!("pressed {label} on {tool} for {}", session(number))
         }
         Action::Extended(number) => format!("gave {} more time", session(number)),
+        Action::Scheduled(id) => format!("added schedule {id}"),
+        Action::Unscheduled(id) => format!("removed schedule {id}"),
         Action::Stopped => "stopped the run".to_owned(),
         Action::Reset => "reset the session".to_owned(),
         Action::Changed { setting, to } => format!("changed {setting} to {to}"),

@@ -84,7 +84,7 @@ pub fn system(session: &Session, role: Role, files: &[(&str, String)]) -> String
 /// `fit` shortens the free text inside a block, so that the block itself stays whole.
 pub fn input(input: &Input, at: Timestamp, fit: impl Fn(&str) -> Cow<'_, str>) -> String {
     match input {
-        Input::Message(said) => message(said, at, &fit(&said.text)),
+        Input::Message(said) => message(said, at, &fit(&with_files(said))),
         Input::Task(task) => {
             from_runtime("task", &format!("Your task, given at {}:\n{}", plain::iso(at), fit(task)))
         }
@@ -107,6 +107,29 @@ pub fn input(input: &Input, at: Timestamp, fit: impl Fn(&str) -> Cow<'_, str>) -
             "The work above was not finished. Take it up again only if you are asked to.",
         ),
     }
+}
+
+fn with_files(said: &Said) -> Cow<'_, str> {
+    if said.files.is_empty() {
+        return Cow::Borrowed(&said.text);
+    }
+    let files = said.files.iter().map(|file| match file {
+        Attached::Text { path, inline: Some(text) } => {
+            format!("[Attached, and saved in your workspace as {path}. It says:]\n{text}")
+        }
+        Attached::Text { path, inline: None } => {
+            format!("[Attached, and saved in your workspace as {path}]")
+        }
+        Attached::Image { path } => format!(
+            "[An image, saved in your workspace as {path}. If it is not shown to you, say so.]"
+        ),
+        Attached::Unusable { name, cause } => format!(
+            "[{} was attached but cannot be used: {}]",
+            attribute(name),
+            super::refusals::unusable(cause)
+        ),
+    });
+    Cow::Owned([said.text.clone()].into_iter().chain(files).collect::<Vec<_>>().join("\n"))
 }
 
 fn message(said: &Said, at: Timestamp, text: &str) -> String {
@@ -158,8 +181,9 @@ fn announce(report: &Report, fit: impl Fn(&str) -> Cow<'_, str>) -> String {
     let Usage { input, output, cost } = report.usage;
     let cost = if cost.0 == 0 { String::new() } else { format!(" · {}", plain::money(cost)) };
     let body = format!(
-        "source: subagent\nsession: {} (id {})\nlabel: {}\nstatus: {}\nresult:\n{}\n{instruction}\n\
+        "source: {}\nsession: {} (id {})\nlabel: {}\nstatus: {}\nresult:\n{}\n{instruction}\n\
          stats: runtime {} · tokens {input} in, {output} out, {} total{cost}",
+        report.source,
         report.key,
         report.session,
         attribute(&plain::raw_name(report.number, &report.label)),

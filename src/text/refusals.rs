@@ -60,6 +60,12 @@ pub fn refusal(refusal: &Refusal) -> String {
         NotLower => "That is above the bot's own limit for members. A server can only lower it.".into(),
         Unpriced => "Some of my models have no price, so a limit in dollars would not hold. Set one in tokens.".into(),
         CannotBlock => "You cannot block yourself or the bot's owner.".into(),
+        Attachment(cause) => format!("I cannot use that file: {}. Attach text, code, a PDF or an image.", unusable(cause)),
+        NoHistory => "This chat's history cannot be read: both you and I need Read Message History here. Paste what matters instead.".into(),
+        DiscordDown => "Discord did not answer. Try again in a moment.".into(),
+        BadWhen(cause) => super::schedules::bad_when(*cause).into(),
+        TooManySchedules => format!("There are {MOST_SCHEDULES} schedules here, which is the limit. Remove one first."),
+        UnknownSchedule => "That names no single schedule. `/schedule list` shows their numbers.".into(),
         NoDeadline => "That run has ended, or has no deadline. `/subagents send` gives it more to do.".into(),
         AlreadyDone => "That has been done already, so nothing changed.".into(),
     }
@@ -67,6 +73,18 @@ pub fn refusal(refusal: &Refusal) -> String {
 
 fn codes<T: ToString>(names: &[T]) -> String {
     some_of(names.iter().map(|name| format!("`{}`", name.to_string())))
+}
+
+pub fn unusable(cause: &Unusable) -> String {
+    match cause {
+        Unusable::TooLarge => format!("it is over {} MB", LARGEST_ATTACHMENT >> 20),
+        Unusable::ImageTooLarge => {
+            format!("an image can be {} MB at most", LARGEST_IMAGE as f64 / 1e6)
+        }
+        Unusable::DailyLimit => format!("a member can attach {} MB a day", ATTACHED_A_DAY >> 20),
+        Unusable::NotDownloaded => "Discord would not give it to me".into(),
+        Unusable::Other(cause) => cause.clone(),
+    }
 }
 
 fn thread_fault(fault: &ThreadFault) -> String {

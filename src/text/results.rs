@@ -89,6 +89,16 @@ pub fn answer(text: String, last_line: Option<String>) -> Vec<Post> {
     posts
 }
 
+/// What the `message` tool posts. `from` is named if the chat would not know who speaks.
+pub fn message(from: Option<&Session>, text: String, file: Option<Upload>) -> Vec<Post> {
+    let mut posts = answer(text, from.map(|session| format!("-# from {}", name_of(session))));
+    match posts.last_mut().filter(|last| last.file.is_none()) {
+        Some(last) => last.file = file,
+        None => posts.extend(file.map(|file| Post { file: Some(file), ..Post::default() })),
+    }
+    posts
+}
+
 fn in_parts(text: &str, last_line: Option<&str>) -> Vec<Post> {
     split(&tables::readable(text), last_line).into_iter().map(Post::new).collect()
 }

@@ -3,16 +3,19 @@
 
 mod agents_list;
 mod call;
+mod cron;
 mod edit;
 mod exec;
 mod fault;
 mod grep;
 mod ls;
 mod mcp;
+mod message;
 mod model_spawn;
 mod output;
 mod process;
 mod read;
+mod read_chat;
 mod registry;
 mod sessions;
 mod sessions_spawn;
@@ -98,6 +101,9 @@ impl Toolbox {
             register::<ls::Ls>(),
             register::<grep::Grep>(),
             register::<web_fetch::WebFetch>(),
+            register::<message::Message>(),
+            register::<read_chat::ReadChat>(),
+            register::<cron::Cron>(),
         ];
         tools.extend(config.tools.web_search.is_some().then(register::<web_search::WebSearch>));
         if config.tools.exec.enabled {

@@ -94,7 +94,7 @@ impl Tool for SessionsSpawn {
             cleanup: self.cleanup.unwrap_or_default(),
             context: self.context.unwrap_or_default(),
             tools: self.tools,
-            about: None,
+
             sandbox: self.sandbox.unwrap_or_default(),
             files: copies(call, self.files.unwrap_or_default()).await?,
             audience: self.announce.map(|announce| match announce {
@@ -102,6 +102,7 @@ impl Tool for SessionsSpawn {
                 Announce::Direct => Audience::Direct,
                 Announce::None => Audience::Nobody,
             }),
+            ..Spawn::default()
         };
         let spawned = call.manager.spawn(call.actor, request).await?;
         let mut result = json!({ "status": "accepted", "runId": spawned.run.id, "childSessionKey": spawned.session.key });

@@ -80,6 +80,15 @@ impl From<io::Error> for Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// The media type of an image that every provider takes.
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    use imagesize::ImageType::{Gif, Jpeg, Png, Webp};
+    let types =
+        [(Png, "image/png"), (Jpeg, "image/jpeg"), (Gif, "image/gif"), (Webp, "image/webp")];
+    let found = imagesize::image_type(bytes).ok()?;
+    types.into_iter().find_map(|(kind, name)| (kind == found).then_some(name))
+}
+
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

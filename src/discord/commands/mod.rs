@@ -1,6 +1,7 @@
 //! The slash commands. Each is a thin layer over the manager, and its doc comment is its description.
 
 mod moderate;
+mod schedule;
 mod sessions;
 mod subagents;
 mod suggest;
@@ -34,6 +35,7 @@ pub fn options() -> poise::FrameworkOptions<Arc<Desk>, Infallible> {
         sessions::help(),
         sessions::usage(),
         sessions::forget(),
+        schedule::schedule(),
         moderate::moderate(),
     ];
     poise::set_qualified_names(&mut commands);

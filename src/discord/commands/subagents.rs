@@ -1,8 +1,8 @@
 use super::{Context, Done, answer, suggest, thinking_level};
 use crate::{
-    discord::buttons,
-    domain::{Listing, Mode},
-    manager::{Actor, Spawn, Urgency},
+    discord::{buttons, incoming},
+    domain::{Listing, Mode, Post},
+    manager::{self, Actor, Manager, Pass, Spawn, Urgency},
     text::{listings, prompt, replies},
 };
 
@@ -33,6 +33,9 @@ async fn spawn(
     #[max_length = 60]
     label: Option<String>,
     #[description = "Give it a thread, where you can go on talking to it"] thread: Option<bool>,
+    #[description = "A text file, PDF or image for it to work on"] file: Option<
+        serenity::all::Attachment,
+    >,
 ) -> Done {
     let thread = (thread == Some(true)).then_some(Mode::Session);
     let request = Spawn {
@@ -44,11 +47,20 @@ async fn spawn(
         thread,
         ..Spawn::default()
     };
-    answer(ctx, |manager, pass| async move {
-        let spawned = manager.spawn(Actor::Member(&pass), request).await?;
-        Ok(replies::spawned(&spawned.session, &spawned.run))
-    })
-    .await
+    answer(ctx, |manager, pass| start(manager, pass, request, file.as_slice())).await
+}
+
+async fn start(
+    manager: &Manager,
+    pass: Pass,
+    mut request: Spawn,
+    files: &[serenity::all::Attachment],
+) -> manager::Result<Post> {
+    manager
+        .attach(&pass, &mut request, &Vec::from_iter(files.iter().map(incoming::attachment)))
+        .await?;
+    let spawned = manager.spawn(Actor::Member(&pass), request).await?;
+    Ok(replies::spawned(&spawned.session, &spawned.run))
 }
 
 /// List this chat's sub-agents.
@@ -166,8 +178,7 @@ pub async fn ask_about(ctx: Context<'_>, message: serenity::all::Message) -> Don
             about: Some(about),
             ..Spawn::default()
         };
-        let spawned = manager.spawn(Actor::Member(&pass), request).await?;
-        Ok(replies::spawned(&spawned.session, &spawned.run))
+        start(manager, pass, request, &message.attachments).await
     })
     .await
 }

@@ -77,3 +77,20 @@ pub async fn models(ctx: Context<'_>, typed: &str) -> CreateAutocompleteResponse
             .map(|model| as_typed(format!("{before}{model}"))),
     )
 }
+
+pub async fn zone(ctx: Context<'_>, typed: &str) -> CreateAutocompleteResponse {
+    let zones = admitted(ctx).await.map(|_| jiff::tz::db().available().collect());
+    offer(containing(zones.unwrap_or_default(), &typed.replace(' ', "_")).map(as_typed))
+}
+
+pub async fn schedule(ctx: Context<'_>, typed: &str) -> CreateAutocompleteResponse {
+    let Some(pass) = admitted(ctx).await else { return offer([]) };
+    let schedules = ctx.data().manager.schedules(Actor::Member(&pass)).await.unwrap_or_default();
+    let choices = schedules.iter().map(|one| {
+        (
+            crate::text::plain::clip(&format!("{} {}", one.id, one.plan.label), LONGEST_CHOICE),
+            one.id.to_string(),
+        )
+    });
+    offer(choices.filter(|(name, _)| name.to_lowercase().contains(&typed.trim().to_lowercase())))
+}

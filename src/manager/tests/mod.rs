@@ -81,6 +81,18 @@ impl Platform for OpenServer {
         Ok(Opened::Thread(thread(false)))
     }
 
+    async fn member_now(&self, then: &Caller) -> std::result::Result<Member, Refusal> {
+        Ok(then.member.clone())
+    }
+
+    async fn recent_messages(&self, _: &Caller, _: u8) -> std::result::Result<Vec<Quote>, Refusal> {
+        Ok(Vec::new())
+    }
+
+    async fn download(&self, _: &Attachment) -> Option<Vec<u8>> {
+        None
+    }
+
     async fn show_typing(&self, _: ChatId) {}
 
     async fn acknowledge(&self, _: &Chat, _: MessageId) {}
@@ -151,6 +163,7 @@ impl Stage {
             from: Self::caller(member, chat),
             text: "Hello".into(),
             replying_to: None,
+            attachments: Vec::new(),
             addressee: Addressee::Bot,
             arrival: Arrival::Live,
         };
