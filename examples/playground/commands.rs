@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serenity::all::{ChannelId, ChannelType, UserId};
+use serenity::all::{ChannelId, ChannelType, MessageId, UserId};
 
 use crate::fakes::Lenient;
 use crate::fakes::discord::cast::{ALICE, BOT, GENERAL};
@@ -63,14 +63,20 @@ impl Seat {
                 .map(drop)?,
             ":reply" => discord
                 .with(|world| {
-                    let last = world
-                        .posts(self.chat)
-                        .next_back()
-                        .context("The bot has not written here yet.")?
-                        .id;
+                    let last = self.last_message(world, |author| author == BOT)?;
                     anyhow::Ok(world.say(self.user, self.chat, Draft::from(rest).replying_to(last)))
                 })
                 .map(drop)?,
+            ":edit" => discord.with(|world| {
+                let own = self.last_message(world, |author| author == self.user)?;
+                world.edit_message(own, &with_mentions(world, rest));
+                anyhow::Ok(())
+            })?,
+            ":ask" => discord.with(|world| {
+                let last = self.last_message(world, |_| true)?;
+                world.message_menu(self.user, last, "Ask a sub-agent").map(drop)
+            })?,
+            ":attach" => discord.with(|world| self.attach(world, rest))?,
             ":suggest" => screen.note(&self.suggestions(rest).await?),
             _ if word.starts_with(':') => {
                 anyhow::bail!("There is no {word}. :help lists what there is.")
@@ -88,12 +94,25 @@ impl Seat {
             world.chats[&self.chat].kind != ChannelType::Forum,
             "A forum takes only posts. Spawn one with thread:true."
         );
-        let mut text = text.replace("@bot", &format!("<@{BOT}>"));
-        for (id, name) in &world.users {
-            text = text.replace(&format!("@{name}"), &format!("<@{id}>"));
-        }
-        world.say(self.user, self.chat, text);
+        world.say(self.user, self.chat, with_mentions(world, text));
         Ok(())
+    }
+
+    fn attach(&self, world: &mut World, line: &str) -> Result<()> {
+        let (path, text) = line.split_once(' ').unwrap_or((line, "@bot"));
+        let bytes = std::fs::read(path).with_context(|| format!("Cannot read {path}."))?;
+        let file = world.upload(
+            path.rsplit('/').next().unwrap_or(path),
+            "application/octet-stream",
+            bytes,
+        );
+        world.say(self.user, self.chat, Draft::from(with_mentions(world, text)).with_file(file));
+        Ok(())
+    }
+
+    fn last_message(&self, world: &World, by: impl Fn(UserId) -> bool) -> Result<MessageId> {
+        let last = world.history(self.chat).rfind(|post| !post.is_system() && by(post.author));
+        Ok(last.context("There is no such message here yet.")?.id)
     }
 
     /// The chats that this member can see, each thread after its channel.
@@ -148,4 +167,11 @@ impl Seat {
         ensure!(!choices.is_empty(), "No suggestions.");
         Ok(render::table(choices.iter().map(|(name, value)| (value.text(), name.as_str()))))
     }
+}
+
+fn with_mentions(world: &World, text: &str) -> String {
+    let names = world.users.iter().map(|(id, name)| (*id, name.as_str())).chain([(BOT, "bot")]);
+    names.fold(text.to_owned(), |text, (id, name)| {
+        text.replace(&format!("@{name}"), &format!("<@{id}>"))
+    })
 }

@@ -38,7 +38,8 @@ pub fn welcome(about_model: &str, log: &Path) -> String {
         ("@bot delegate count the otters", "have it hand a task to a sub-agent"),
         ("/subagents spawn task:Plan a picnic thread:true", "start one in a thread"),
         (":go thread", "enter it, and just write"),
-        ("/subagents list", "see who is at work"),
+        ("@bot a table, or a long answer", "see how those are posted"),
+        ("/help", "see what you can do"),
         (":crash", "kill -9 the bot mid-task"),
         (":help", "everything else"),
     ]);
@@ -60,6 +61,9 @@ pub fn help() -> String {
         (":suggest /command name:", "autocomplete the last option"),
         (":press NUMBER", "press a button"),
         (":reply TEXT", "reply to the bot's last message here"),
+        (":edit TEXT", "change your last message here"),
+        (":attach PATH TEXT", "write a message with a file"),
+        (":ask", "choose Ask a sub-agent on the last message here"),
         (":chats", "list channels and threads"),
         (":go NAME", "open a chat; `thread` is the newest, `dm` your DM"),
         (":as NAME", "be alice, bob, moderator, owner or stranger"),
@@ -169,6 +173,7 @@ pub fn message(
         (post.deleted, " · deleted"),
     ];
     head.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| paint(DIM, mark)));
+    head.extend(post.reactions.iter().map(|emoji| format!(" {emoji}")));
     if post.deleted {
         return head + "\n\n";
     }

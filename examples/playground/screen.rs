@@ -71,7 +71,10 @@ impl Screen {
             .filter(|id| unique.insert(**id))
             .map(|id| &world.messages[id]);
         let changed: Vec<_> = changed
-            .filter(|post| post.author == BOT && world.can_view(seat.user, post.chat))
+            .filter(|post| {
+                (post.author == BOT || !post.reactions.is_empty())
+                    && world.can_view(seat.user, post.chat)
+            })
             .collect();
         self.seen = world.journal.len();
         if changed.is_empty() && self.prompting {

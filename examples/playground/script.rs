@@ -10,6 +10,9 @@ const PER_WORD: Duration = Duration::from_millis(45);
 const WORK: Duration = Duration::from_secs(3);
 const SLOW_WORK: Duration = Duration::from_secs(20);
 
+const TABLE: &str =
+    "Here is one:\n\n| Animal | Seen |\n|---|--:|\n| otter | 9 |\n| water vole | 120 |";
+
 pub fn reply(prompt: &Prompt) -> Reply {
     if let Some(result) = prompt.tool_results().first() {
         return match result.contains("accepted") {
@@ -30,6 +33,14 @@ pub fn reply(prompt: &Prompt) -> Reply {
         said.split_once("delegate").filter(|_| prompt.offers("sessions_spawn"))
     {
         delegate(task.1)
+    } else if said.contains("table") {
+        typed(TABLE)
+    } else if said.contains("long") {
+        Reply::text(
+            (1..=200)
+                .map(|n| format!("This is paragraph {n} of a very long answer.\n\n"))
+                .collect::<String>(),
+        )
     } else {
         converse(prompt, said)
     }

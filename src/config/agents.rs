@@ -74,6 +74,7 @@ impl Roster<'_> {
                 None => self.data_dir.join("agents").join(&id),
             },
             choice: Choice { model, thinking },
+            own: Preference { model: entry.model.clone(), thinking: entry.thinking },
             fallbacks: fallbacks.iter().filter(usable).cloned().collect(),
             tools: entry.tools.resolve(),
             sandbox: entry.sandbox.or(defaults.sandbox).unwrap_or_default(),

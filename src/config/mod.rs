@@ -121,6 +121,8 @@ pub struct Agent {
     /// Holds its prompt files.
     pub dir: PathBuf,
     pub choice: Choice,
+    /// The part of `choice` that its own entry sets.
+    pub own: Preference,
     pub fallbacks: Vec<ModelRef>,
     pub tools: ToolFilter,
     pub sandbox: Sandbox,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use croner::parser::{CronParser, Seconds};
-use jiff::{Zoned, civil, tz::TimeZone};
+use jiff::{ZonedDateTime, civil, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, ScheduleId, SessionId, Span, Timestamp};
@@ -28,11 +28,15 @@ pub enum BadWhen {
     TooOften,
 }
 
-fn zoned(time: Timestamp, zone: &str) -> Option<Zoned> {
-    Some(jiff::Timestamp::from_millisecond(time.0).ok()?.to_zoned(TimeZone::get(zone).ok()?))
+fn zoned(time: Timestamp, zone: &str) -> Option<ZonedDateTime> {
+    Some(
+        jiff::Timestamp::from_millisecond(time.0)
+            .ok()?
+            .to_zoned_datetime(TimeZone::get(zone).ok()?),
+    )
 }
 
-fn instant(time: &Zoned) -> Timestamp {
+fn instant(time: &ZonedDateTime) -> Timestamp {
     Timestamp(time.timestamp().as_millisecond())
 }
 
@@ -94,12 +98,13 @@ impl When {
 }
 
 /// A date with a time, or a time of day at its next coming.
-fn moment(typed: &str, now: &Zoned) -> Option<Timestamp> {
+fn moment(typed: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Ok(exact) = typed.parse::<jiff::Timestamp>() {
         return Some(Timestamp(exact.as_millisecond()));
     }
-    let in_zone =
-        |time: civil::DateTime| time.to_zoned(now.time_zone().clone()).ok().as_ref().map(instant);
+    let in_zone = |time: civil::DateTime| {
+        time.to_zoned_datetime(now.time_zone().clone()).ok().as_ref().map(instant)
+    };
     let time_of_day = |text: &str| {
         ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I %p"]
             .iter()

@@ -294,6 +294,13 @@ impl Work<'_> {
             .into_iter()
             .filter_map(|id| Some(&config.agent(id)?.subagents))
             .chain([&config.subagents.preference])
+            // Whoever asks for another agent expects the model that its entry names.
+            .chain(
+                config
+                    .agent(&agent)
+                    .filter(|_| agent != parent.session.agent)
+                    .map(|other| &other.own),
+            )
             .fold(Preference { model, thinking: request.thinking }, Preference::or)
             .or_choice(&parent.choice);
         let number = self.db.next_number(self.scope).await?;
