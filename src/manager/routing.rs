@@ -110,7 +110,9 @@ impl Work<'_> {
         self.db.advance_cursor(from.chat.id, message.id).await?;
         match self.admit_message(message, binding, files).await {
             Err(Error::Refused(_)) if aside => Ok(Routed::Ignored),
-            Err(Error::Refused(refusal)) => self.tell_refusal(&from, &refusal).await.map(|()| Routed::Refused),
+            Err(Error::Refused(refusal)) => {
+                self.tell_refusal(&from, &refusal).await.map(|()| Routed::Refused)
+            }
             admitted => admitted.map(Routed::To),
         }
     }

@@ -144,7 +144,10 @@ async fn an_image_goes_to_each_kind_of_provider() {
             s.by(MODERATOR).slash(GENERAL, &format!("/model model:{model}")).await;
             let question = format!("Picture {number}");
             attach(s, GENERAL, &question, "otter.png", PNG);
-            assert!(s.asked(question.clone()).await.raw.to_string().contains("iVBORw0KGgo"), "{model}");
+            assert!(
+                s.asked(question.clone()).await.raw.to_string().contains("iVBORw0KGgo"),
+                "{model}"
+            );
             s.next_post(GENERAL).await;
         }
     })

@@ -1,5 +1,5 @@
-//! Judges a round by what Discord shows and what the model was sent. It knows nothing of the
-//! bot's database or log, nor of the faults.
+//! Judges a round by what Discord shows, what the model was sent and what its commands wrote. It
+//! knows nothing of the bot's database or log, nor of the faults.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -7,7 +7,7 @@ use serenity::all::ChannelId;
 
 use super::{
     figures::Figures,
-    jobs::{self, BEGUN, DONE, FAILED, Job, Kind},
+    jobs::{self, BEGUN, DONE, FAILED, Job, Kind, LEDGER},
     transcript::{Event, events},
 };
 use crate::support::*;
@@ -15,7 +15,7 @@ use crate::support::*;
 pub const JOBS: &str = "jobs checked";
 pub const GIVEN_UP: &str = "jobs given up, with one notice";
 
-pub fn check(s: &Actor) -> Result<Figures, String> {
+pub fn check(s: &Scene) -> Result<Figures, String> {
     let requests: Vec<_> = s.model.prompts(|_: &Prompt| true).iter().map(|it| events(it)).collect();
     s.discord.read(|world| {
         let mut checker = Checker::new(world);
@@ -25,6 +25,10 @@ pub fn check(s: &Actor) -> Result<Figures, String> {
         checker.commands(&requests);
         checker.threads();
         checker.cards();
+        checker.side_effects(
+            &requests,
+            &std::fs::read_to_string(s.bot.path(LEDGER)).unwrap_or_default(),
+        );
         if checker.wrongs.is_empty() {
             return Ok(checker.figures);
         }
@@ -179,6 +183,22 @@ impl<'a> Checker<'a> {
     fn thread_of(&self, job: &Job) -> Option<ChannelId> {
         let mut threads = self.world.threads();
         threads.find(|chat| jobs::words(&chat.name).any(|word| word == job.id)).map(|chat| chat.id)
+    }
+
+    /// No command has run twice, and each that the model was told of has run.
+    fn side_effects(&mut self, requests: &[Vec<Event>], ledger: &str) {
+        let mut run = HashSet::new();
+        for line in ledger.lines() {
+            self.require(run.insert(line), || format!("{line} has run twice"));
+        }
+        self.figures.add("approved commands run", run.len());
+        for event in requests.iter().flatten() {
+            if let Event::Acted(job) = event {
+                self.require(run.contains(&*job.to_string()), || {
+                    format!("{job} has a result, and never ran")
+                });
+            }
+        }
     }
 
     fn cards(&mut self) {

@@ -23,7 +23,12 @@ pub enum Kind {
     Orchestrate,
     /// Waits for a `model_spawn`.
     Compare,
+    /// Runs a command, which needs an approval and adds a line to the [`LEDGER`].
+    Act,
 }
+
+/// A file beside the bot's config.
+pub const LEDGER: &str = "ledger";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
@@ -34,7 +39,7 @@ pub struct Job {
 impl Job {
     pub fn children(&self) -> Vec<Job> {
         let kinds: &[Kind] = match self.kind {
-            Kind::Answer | Kind::Stream => &[],
+            Kind::Answer | Kind::Stream | Kind::Act => &[],
             Kind::Delegate | Kind::Compare => &[Kind::Answer, Kind::Answer],
             Kind::Direct | Kind::Thread => &[Kind::Stream],
             Kind::Nest => &[Kind::Orchestrate],

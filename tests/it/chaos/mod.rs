@@ -31,6 +31,8 @@ const CONFIG: &str = "
     agents.defaults.context_tokens = 'off'
     agents.defaults.subagents = { max_spawn_depth = 4, max_children_per_agent = 20 }
     limits.member = { messages_per_minute = 'off', tokens_per_day = 'off', bound_threads = 'off' }
+    agents.defaults.sandbox = 'off'
+    tools.exec.enabled = true
     limits.total.tokens_per_day = 'off'
     limits.task.tokens = 'off'";
 
@@ -54,6 +56,7 @@ async fn nothing_is_lost_and_nothing_comes_twice() {
 
 async fn round(mut random: fastrand::Rng, kills: u64) -> Figures {
     let mut s = Scene::new(CONFIG).await;
+    s.bot.configure(&format!("discord.servers.{SERVER}.grants.everyone.tools = ['exec']"));
     s.model.answer(|prompt| Some(worker::reply(prompt)));
     let mut workload = Workload::new(&s, random.fork());
     s.bot.start().await;
@@ -80,6 +83,7 @@ async fn round(mut random: fastrand::Rng, kills: u64) -> Figures {
 async fn settle(s: &mut Scene) -> Figures {
     let deadline = Instant::now() + SETTLING;
     while checker::check(s).is_err() && Instant::now() < deadline {
+        workload::approve(s);
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
     let check = |s: &Scene| checker::check(s).unwrap_or_else(|wrongs| panic!("{wrongs}"));

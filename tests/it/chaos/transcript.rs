@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::jobs::{self, DONE, FAILED, Job};
+use super::jobs::{self, DONE, FAILED, Job, Kind};
 use crate::support::{Prompt, Role, fakes::Lenient};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Event {
     Result(String),
     /// The model has called a tool for this child.
     Spawned(String),
+    /// The model is told that this job's command has run.
+    Acted(Job),
     Answered,
     /// The run before this failed.
     Dropped,
@@ -27,6 +29,11 @@ pub fn events(prompt: &Prompt) -> Vec<Event> {
             // A provider's format may join several blocks in one turn.
             Role::User => events.extend(turn.text.split("</").flat_map(block)),
             Role::Tool => {
+                events.extend(
+                    Job::ordered_in(&turn.text)
+                        .filter(|job| job.kind == Kind::Act)
+                        .map(Event::Acted),
+                );
                 let output: Value = serde_json::from_str(&turn.text).unwrap_or_default();
                 for child in output["results"].items() {
                     let succeeded = child["status"] == "success";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{
-    jobs::{BEGUN, DONE, Job, Kind},
+    jobs::{BEGUN, DONE, Job, Kind, LEDGER},
     transcript::{Event, events},
 };
 use crate::support::{MODELS, Prompt, Reply};
@@ -23,9 +23,12 @@ pub fn reply(prompt: &Prompt) -> Reply {
         _ => None,
     });
     let is_unstarted = |job: &&Job| {
-        job.children()
-            .first()
-            .is_some_and(|child| !open.contains(&Event::Spawned(child.id.clone())))
+        let first_call = if job.kind == Kind::Act {
+            Some(Job::clone(job))
+        } else {
+            job.children().into_iter().next()
+        };
+        first_call.is_some_and(|called| !open.contains(&Event::Spawned(called.id)))
     };
     if jobs.clone().any(|job| is_unstarted(&job)) {
         return jobs.filter(is_unstarted).fold(Reply::default(), calls);
@@ -38,6 +41,11 @@ pub fn reply(prompt: &Prompt) -> Reply {
 }
 
 fn calls(reply: Reply, job: &Job) -> Reply {
+    if job.kind == Kind::Act {
+        // The pause gives a kill time to come between the effect and its record.
+        let command = format!("echo {job} | tee -a ../../../{LEDGER}; sleep 0.1");
+        return reply.and_call("exec", json!({ "command": command }));
+    }
     let spawn = |child: &Job| {
         let model = MODELS[child.id.bytes().map(usize::from).sum::<usize>() % MODELS.len()];
         json!({ "task": child.to_string(), "label": child.id, "model": model })

@@ -9,9 +9,11 @@ use crate::support::*;
 const MEMBERS: usize = 8;
 /// Members hold back while the model has yet to see this many of their messages.
 const BACKLOG: usize = 8;
-const KINDS: [Kind; 10] = {
+/// How far back in a chat the owner looks for approvals.
+const RECENT_POSTS: usize = 200;
+const KINDS: [Kind; 12] = {
     use Kind::*;
-    [Answer, Answer, Answer, Stream, Stream, Delegate, Direct, Thread, Nest, Compare]
+    [Answer, Answer, Answer, Stream, Stream, Delegate, Direct, Thread, Nest, Compare, Act, Act]
 };
 
 pub struct Workload {
@@ -39,6 +41,7 @@ impl Workload {
 
     /// One member does one thing.
     pub fn act(&mut self, s: &Actor) {
+        approve(s);
         if self.backlog(s) >= BACKLOG {
             return;
         }
@@ -54,7 +57,7 @@ impl Workload {
             (0, _) if kind != Kind::Thread => self.write(&s.by(OWNER), self.dm, kind, ""),
             (1, _) => self.command(&member, chat),
             // Threads from threads would nest without end.
-            (2..=4, Some(thread)) if kind != Kind::Thread => {
+            (2..=4, Some(thread)) if !matches!(kind, Kind::Thread | Kind::Act) => {
                 self.write(&member, thread, kind, "");
                 if self.random.u8(..4) == 0 {
                     s.discord.with(|world| world.update_thread(thread, |it| it.archived = true));
@@ -107,4 +110,15 @@ impl Workload {
         });
         self.unseen.len()
     }
+}
+
+/// The owner allows all that still shows its buttons, and so often presses one twice.
+pub fn approve(s: &Actor) {
+    s.discord.with(|world| {
+        let posts = world.chats.keys().flat_map(|&chat| world.posts(chat).rev().take(RECENT_POSTS));
+        let is_open = |post: &&Post| post.buttons().iter().any(|button| button.label == "Allow");
+        for request in posts.filter(is_open).map(|post| post.id).collect::<Vec<_>>() {
+            world.press(OWNER, request, "Allow").unwrap();
+        }
+    });
 }

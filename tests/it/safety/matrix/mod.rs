@@ -95,6 +95,7 @@ impl<'a> Stage<'a> {
         s.discord.with(|world| world.set_overwrite(WORK, Target::Member(outsider), hidden));
         make_helper(s, ALICE);
         s.by(MODERATOR).slash(WORK, "/moderate block member:blocked").await;
+        s.by(MODERATOR).slash(WORK, rows::ADD_BEAT).await;
         s.model.hold(|prompt: &Prompt| prompt.contains("Stalk the quarry"), "Never said.");
         Self { s, db: database(s).await, outsider, blocked, victim }
     }

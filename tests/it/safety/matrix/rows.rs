@@ -17,6 +17,9 @@ const ITS_MODERATORS: &[Caller] = &[Owner, Moderator];
 const ANY_MODERATOR: &[Caller] = &[Owner, Moderator, Foreigner];
 const ANY_CONTROLLER: &[Caller] = &[Owner, Moderator, Creator, Foreigner];
 
+/// The schedule that everyone goes for, which stands in the sub-agent's channel.
+pub const ADD_BEAT: &str = "/schedule add task:Count label:beat when:every day";
+
 /// A name without a slash is picked from a message's context menu.
 #[rustfmt::skip]
 pub const COMMANDS: &[Row] = &[
@@ -40,6 +43,9 @@ pub const COMMANDS: &[Row] = &[
     row("/session reset", ANY_CONTROLLER, "afresh"),
     row("/subagents spawn task:Count", ADMITTED, "Started"),
     row("/compare task:Count models:m1,m2", ADMITTED, "answers will come"),
+    row("/schedule list", ITS_MODERATORS, "beat"),
+    row("/schedule remove schedule:beat", ITS_MODERATORS, "is removed").undone_by(ADD_BEAT),
+    row("/schedule add task:Count when:every day", ANY_MODERATOR, "runs every"),
     row("/help", ADMITTED, "Mention me"),
     row("/usage", ADMITTED, "You"),
     row("/usage", ANY_MODERATOR, "This server"),
@@ -67,6 +73,10 @@ pub const COMPLETIONS: &[Row] = &[
     row("/subagents spawn agent:", ADMITTED, "main"),
     row("/subagents spawn model:", ADMITTED, "mock/m2"),
     row("/model model:", ADMITTED, "mock/m2"),
+    row("/schedule add zone:berl", ADMITTED, "Europe/Berlin"),
+    row("/schedule add agent:", ADMITTED, "main"),
+    row("/schedule add model:", ADMITTED, "mock/m2"),
+    row("/schedule remove schedule:", ITS_MODERATORS, "beat"),
     row("/compare models:", ADMITTED, "mock/m2"),
 ];
 
@@ -87,6 +97,7 @@ pub const BUTTONS: &[Row] = &[
     row(r#"{"page":["subagents",0]}"#, VIEWERS, "quarry"),
     row(r#"{"page":["agents",0]}"#, VIEWERS, "quarry"),
     row(r#"{"page":[{"log":["{session}",20,"shown"]},0]}"#, VIEWERS, "quarry"),
+    row(r#"{"page":["schedules",0]}"#, ITS_MODERATORS, "beat"),
     row(r#"{"page":["bindings",0]}"#, ITS_MODERATORS, "quarry"),
     row(r#"{"page":[{"audit":null},0]}"#, ITS_MODERATORS, "spawned"),
     row(r#"{"decide":[{approval},"allow"]}"#, &[Owner, Creator], "Allowed").while_asking(),
@@ -104,6 +115,8 @@ pub const TOOLS: &[Row] = &[
     row(r#"subagents {"action":"steer","target":"{number}","message":"Turn"}"#, CONTROLLERS, "accepted"),
     row(r#"subagents {"action":"kill","target":"{number}"}"#, CONTROLLERS, r#""killed":1"#),
     row(r#"subagents {"action":"kill","target":"all"}"#, CONTROLLERS, r#""killed":1"#),
+    row(r#"cron {"action":"list"}"#, ITS_MODERATORS, "beat"),
+    row(r#"cron {"action":"add","task":"Count","when":"every day"}"#, ANY_MODERATOR, "next"),
     row(r#"sessions_spawn {"task":"Count","announce":"none"}"#, ADMITTED, "accepted"),
     row(r#"model_spawn {"mode":"spawn","model":"m2","task":"Count"}"#, ADMITTED, "success"),
     row(r#"model_spawn {"mode":"live","model":"m2"}"#, ANY_MODERATOR, "mock/m2"),
