@@ -24,11 +24,6 @@ fn saved_as(prompt: &Prompt) -> String {
     path.split([']', ' ']).next().unwrap().trim_end_matches('.').to_owned()
 }
 
-fn downloads(s: &Scene) -> usize {
-    s.discord
-        .read(|world| world.calls.iter().filter(|call| call.path.contains("attachments")).count())
-}
-
 #[tokio::test]
 async fn a_sub_agent_works_on_a_csv_and_its_file_comes_back_in_the_thread() {
     converse(async |s| {
@@ -117,7 +112,11 @@ async fn a_file_is_fetched_on_receipt_and_only_for_a_message_that_is_admitted() 
         busy.release();
         s.next_shows(GENERAL, "One.").await;
         s.next_shows(GENERAL, "Two.").await;
-        assert_eq!(downloads(s), 1);
+        s.model.once("List them", Reply::call("ls", json!({ "path": "attachments" })));
+        s.mention(GENERAL, "List them");
+        let listed = s.asked(Prompt::after_tool).await;
+        assert!(listed.fresh.contains("notes.txt") && !listed.contains("bob.txt"));
+        s.next_post(GENERAL).await;
     })
     .await;
 }
