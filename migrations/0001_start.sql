@@ -233,6 +233,15 @@ CREATE TABLE web_readers (
     since INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- The conversation that a coding agent keeps of a session.
+CREATE TABLE harness_sessions (
+    session TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    answering TEXT
+) WITHOUT ROWID;
+
 CREATE TABLE bindings (
     thread INTEGER PRIMARY KEY,
     session TEXT NOT NULL UNIQUE,

@@ -6,6 +6,7 @@ use secrecy::SecretString;
 
 use super::{
     Agent, ConfigError, Environment, file,
+    harness::check_can_chat,
     providers::{Catalog, unset},
     resolve::relative_to,
     values::{Name, Variable},
@@ -44,6 +45,7 @@ impl Roster<'_> {
             let key = format!("agents.list[{index}].subagents.allow_agents");
             check_agents(&key, &agent.allow_agents.0, &agents)?;
         }
+        check_can_chat("agents.list[0].acp", agents.first())?;
         Ok(agents)
     }
 
@@ -59,7 +61,10 @@ impl Roster<'_> {
         let mut offered = self.catalog.models.iter().map(|model| &model.name);
         let named = entry.model.as_ref().or(defaults.model.as_ref());
         let model = named.or_else(|| offered.find(usable)).filter(usable);
-        let Some(model) = model.cloned() else {
+        let acp = entry.harness(key, self.folder, self.environment)?;
+        // A harness chooses its own model, so it is shown in the model's place.
+        let shown = acp.as_ref().map(|_| ModelRef(format!("acp/{id}")));
+        let Some(model) = shown.or(model.cloned()) else {
             let provider = named.map_or("<provider>", ModelRef::provider);
             let problem = format!("has no key for its model. Give it `api_key_env.{provider}`");
             return Err(ConfigError::setting(key, problem));
@@ -83,6 +88,7 @@ impl Roster<'_> {
             allow_agents: allow_agents.clone().unwrap_or_else(|| Patterns(vec![id.clone()])),
             id: AgentId(id),
             keys,
+            acp,
         })
     }
 

@@ -170,6 +170,20 @@ pub struct Agent {
     pub api_key_env: BTreeMap<Name, Variable>,
     pub inherit_auth: Option<bool>,
     pub subagents: AgentSubagents,
+    pub acp: Option<Acp>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Acp {
+    pub command: PathBuf,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub auth_method: Option<String>,
+    pub idle: Option<Duration>,
+    pub stall_timeout: Option<Duration>,
 }
 
 #[derive(Default, Deserialize)]

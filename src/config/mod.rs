@@ -7,6 +7,7 @@ mod agents;
 mod environment;
 mod error;
 mod file;
+mod harness;
 mod providers;
 mod resolve;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use url::Url;
 pub use self::{
     environment::Environment,
     error::ConfigError,
+    harness::Harness,
     providers::{BUILT_IN, BuiltIn, built_in},
     tools::{Exec, Mcp, McpTransport, Network, Program, Search, Tools},
 };
@@ -128,6 +130,8 @@ pub struct Agent {
     pub sandbox: Sandbox,
     /// The git repository that its workspaces start as a clone of.
     pub project: Option<PathBuf>,
+    /// The outside program that does its work.
+    pub acp: Option<Harness>,
     /// By provider, after inheritance. A provider that needs no key has `None`, and one that this
     /// agent has no key for is missing.
     pub keys: HashMap<String, Option<SecretString>>,
@@ -215,7 +219,8 @@ impl Config {
     /// Every key and token in use, for keeping them out of what is written or sent.
     pub fn secrets(&self) -> Vec<SecretString> {
         let keys = self.agents.iter().flat_map(|agent| agent.keys.values().flatten());
-        keys.chain(&self.tools.secrets).cloned().collect()
+        let given = self.agents.iter().flat_map(|agent| &agent.acp).flat_map(|acp| &acp.secrets);
+        keys.chain(given).chain(&self.tools.secrets).cloned().collect()
     }
 
     pub fn sandbox(&self, agent: &AgentId) -> Sandbox {

@@ -11,6 +11,7 @@ use super::{
     Subagents, ThreadBindings,
     agents::{Roster, check_agents},
     file,
+    harness::check_can_chat,
     providers::Catalog,
     values::{Duration, Grantee, Id, Limit, Name},
 };
@@ -158,6 +159,10 @@ impl file::Server {
         for (Id(channel), Name(agent)) in &self.agents {
             let key = format!("discord.servers.{id}.agents.{channel}");
             check_agents(&key, std::slice::from_ref(agent), agents)?;
+            check_can_chat(
+                &key,
+                agents.iter().find(|other| other.id.0.eq_ignore_ascii_case(agent)),
+            )?;
         }
         self.grants.iter().try_for_each(|(grantee, grant)| {
             let role = match grantee {

@@ -90,10 +90,14 @@ const fn minutes(count: u64) -> Span {
 pub(super) struct Reader<'a> {
     environment: &'a Environment,
     folder: &'a Path,
-    secrets: Vec<SecretString>,
+    pub secrets: Vec<SecretString>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(environment: &'a Environment, folder: &'a Path) -> Self {
+        Self { environment, folder, secrets: environment.discord_token().into_iter().collect() }
+    }
+
     fn key(&mut self, key: String, Variable(name): &Variable) -> Result<SecretString, ConfigError> {
         let secret = self.environment.key(name)?.ok_or_else(|| unset(key, name))?;
         self.secrets.push(secret.clone());
@@ -101,7 +105,7 @@ impl Reader<'_> {
     }
 
     /// A value of `env` that is `$NAME` or `${NAME}` stands for that variable of ours.
-    fn program(
+    pub fn program(
         &mut self,
         key: &str,
         command: &Path,
@@ -177,8 +181,7 @@ impl file::Tools {
         folder: &Path,
         environment: &Environment,
     ) -> Result<Tools, ConfigError> {
-        let secrets = environment.discord_token().into_iter().collect();
-        let mut reader = Reader { environment, folder, secrets };
+        let mut reader = Reader::new(environment, folder);
         let mut mcp = BTreeMap::new();
         for (Name(name), entry) in self.mcp {
             mcp.insert(name.clone(), reader.mcp(&name, entry)?);

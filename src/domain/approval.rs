@@ -15,12 +15,15 @@ pub enum Concern {
     MayChange,
     /// A web page may have talked the model into putting what it knows in an address.
     ComposedUrl,
+    /// A coding agent asks for permission.
+    Harness,
 }
 
 impl Concern {
     pub fn may_decide(self, rights: &Rights, tool: &str) -> bool {
         match self {
             Self::Unsandboxed => *rights == Rights::Owner,
+            Self::Harness => rights.was_granted_agent(&super::harness::agent_of_tool(tool)),
             Self::Listed | Self::MayChange | Self::ComposedUrl => rights.has_tool(tool),
         }
     }

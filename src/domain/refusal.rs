@@ -56,6 +56,10 @@ pub enum Refusal {
     /// With the cause.
     File(String),
     NotSandboxed,
+    AgentNotGranted,
+    WrongRuntime,
+    /// With the name of the option.
+    NotForHarness(&'static str),
     NotApprover(super::Concern),
     TooLongToShow,
 }

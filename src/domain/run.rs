@@ -72,6 +72,7 @@ impl Outcome {
 #[serde(rename_all = "snake_case")]
 pub enum Failure {
     Model(ModelFault),
+    Harness(super::HarnessFault),
     Limit(Limit),
     /// Its agent is no longer in the config.
     AgentGone,
@@ -111,6 +112,8 @@ impl ModelFault {
 pub enum Abandoned {
     Crashes,
     TooOld,
+    /// A crash found a coding agent in the middle of its turn.
+    Interrupted,
 }
 
 /// After this many crashes at one step a run resumes alone, so that it takes no other with it.

@@ -190,7 +190,8 @@ impl Manager {
             parent.is_some_and(|parent| parent.id == **id || parent.allow_agents.matches(&id.0))
                 || rights.is_some_and(|rights| rights.was_granted_agent(id))
         };
-        self.config.agents.iter().map(|agent| &agent.id).filter(allowed).cloned().collect()
+        let ids = self.config.agents.iter().map(|agent| &agent.id).filter(allowed);
+        ids.filter(|id| self.may_instruct(actor.pass(), id)).cloned().collect()
     }
 
     pub(super) fn agent_named(

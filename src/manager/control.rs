@@ -26,6 +26,7 @@ impl Manager {
     ) -> Result<Sent> {
         check_text(text)?;
         let session = self.find_controlled(actor, target).await?;
+        self.check_may_instruct(actor.pass(), &session)?;
         let mut work = self.begin(session.scope).await?;
         let session = work.session(session.id).await?;
         if session.is_archived() {
@@ -66,6 +67,7 @@ impl Manager {
         let caller = &pass.caller;
         let item = self.store.read().await?.item(item).await?.ok_or(Refusal::UnknownTarget)?;
         let session = self.find(Actor::Member(pass), &item.session.to_string()).await?;
+        self.check_may_instruct(pass, &session)?;
         if item.errand.requester != caller.id() {
             self.require_control(caller, &session).await?;
         }
@@ -136,6 +138,9 @@ impl Manager {
             return Ok(self.choice_of(&session));
         }
         self.require_control(caller, &session).await?;
+        if self.config.harness(&session.agent).is_some() {
+            return Err(Refusal::NotForHarness(model.map_or("thinking", |_| "model")).into());
+        }
         let model = model.map(|typed| self.model_named(actor.pass(), typed)).transpose()?;
         let mut work = self.begin(session.scope).await?;
         let mut session = work.session(session.id).await?;

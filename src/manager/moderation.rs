@@ -127,6 +127,9 @@ impl Manager {
             return Err(Refusal::AlreadyDone.into());
         }
         work.db.save_settings(work.scope, &settings).await?;
+        if action == Action::Paused {
+            work.interrupt_harnesses().await?;
+        }
         if action == Action::Resumed {
             work.db.forget_told(work.scope).await?;
             for run in work.db.active_runs_in(work.scope).await? {

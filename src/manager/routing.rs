@@ -138,6 +138,9 @@ impl Work<'_> {
         let Incoming { id, from, text, replying_to, attachments, addressee, arrival } = message;
         let stored = self.db.admission(self.scope, from.id()).await?;
         let pass = self.manager.issue_pass(from, Entrance::Use, stored)?;
+        if let Some(binding) = &binding {
+            self.check_may_write(&pass, binding).await?;
+        }
         let sent_at = match arrival {
             Arrival::Live => self.now,
             Arrival::CaughtUp => id.sent_at(),
@@ -164,6 +167,7 @@ impl Work<'_> {
                 .config
                 .model(&self.manager.choice_of(&session).model)
                 .is_some_and(|model| model.sees_images)
+                || self.manager.config.harness(&session.agent).is_some()
         };
         if let Some(notice) = notices::unusable_files(member.id, &files, files.is_empty() || sees())
         {
@@ -205,6 +209,10 @@ impl Work<'_> {
                 self.db
                     .is_news(self.scope, to.id(), "not served", self.now, Timestamp(i64::MAX))
                     .await?
+            }
+            Refusal::AgentNotGranted => {
+                let topic = format!("not granted in {}", to.chat.id);
+                self.db.is_news(self.scope, to.id(), &topic, self.now, self.now.day().end()).await?
             }
             _ => false,
         };

@@ -40,6 +40,8 @@ pub struct Spawn {
     pub context: Context,
     pub tools: Option<Vec<String>>,
     pub sandbox: Sandboxing,
+    /// By default the agent's own.
+    pub runtime: Option<Runtime>,
     /// For its workspace.
     pub files: Vec<File>,
     /// By default the parent for a tool call, and `manual_announce` for a command.
@@ -275,12 +277,15 @@ impl Work<'_> {
     ) -> Result<Session> {
         let (manager, config) = (self.manager, &self.manager.config);
         let agent = match &request.agent {
+            None if request.runtime == Some(Runtime::Acp) => manager.only_harness(actor)?,
             None => parent.session.agent.clone(),
             Some(typed) => manager.agent_named(actor, typed)?,
         };
         let is_inherited = matches!(actor, Actor::Model(..))
             && config.sandbox(&parent.session.agent) == Sandbox::On;
-        if config.sandbox(&agent) == Sandbox::Off
+        let runtime = manager.runtime_for(&agent, request)?;
+        if runtime == Runtime::Subagent
+            && config.sandbox(&agent) == Sandbox::Off
             && (is_inherited || request.sandbox == Sandboxing::Require)
         {
             return Err(Refusal::NotSandboxed.into());
@@ -316,6 +321,9 @@ impl Work<'_> {
         child.trigger = request.trigger;
         child.tools.0.extend(request.tools.clone());
         child.run_timeout = request.timeout.unwrap_or(config.subagents.run_timeout);
+        if runtime == Runtime::Acp {
+            child.hand_to_harness();
+        }
         Ok(child)
     }
 }

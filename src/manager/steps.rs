@@ -247,7 +247,12 @@ impl Work<'_> {
     }
 
     /// The model has answered. That ends the run, unless there is more for it to hear or to say.
-    async fn conclude(&mut self, step: &Step, mut run: Run, outcome: Outcome) -> Result<Flow> {
+    pub(super) async fn conclude(
+        &mut self,
+        step: &Step,
+        mut run: Run,
+        outcome: Outcome,
+    ) -> Result<Flow> {
         if !step.session.is_main() {
             let session = self.session(run.session).await?;
             let waiting = self.db.waiting_items(run.session).await?;

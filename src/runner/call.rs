@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{
     sync::watch,
-    time::{Instant, interval_at, sleep_until},
+    time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until},
 };
 
 use super::Runner;
@@ -33,8 +33,8 @@ pub(super) enum Called {
 }
 
 #[derive(Default)]
-struct Streamed {
-    text: String,
+pub(super) struct Streamed {
+    pub text: String,
     hidden_bytes: usize,
 }
 
@@ -90,31 +90,64 @@ impl Runner {
                 matches!(delta, Delta::Text(_))
             });
         };
-        let is_watched = step.run.errand.audience.watches();
+        let mut watching = Watching::new(self, slot, step, streamed);
+        watching.previews &= purpose != Spending::Summary;
+        watching.during(Box::pin(self.models.complete(request, &mut on_delta))).await
+    }
+}
+
+/// Shows people that an answer is being written: "typing" at first, and then its text.
+pub(super) struct Watching<'a> {
+    runner: &'a Runner,
+    slot: &'a Slot,
+    step: &'a Step,
+    previews: bool,
+    grown: watch::Receiver<Streamed>,
+    shown: Option<String>,
+    due: Option<Instant>,
+    earliest: Instant,
+    typing: Interval,
+}
+
+impl<'a> Watching<'a> {
+    pub fn new(
+        runner: &'a Runner,
+        slot: &'a Slot,
+        step: &'a Step,
+        streamed: &watch::Sender<Streamed>,
+    ) -> Self {
         let previews =
-            is_watched && purpose != Spending::Summary && self.manager.config.discord.streaming;
-        let (mut grown, mut shown, mut due) = (streamed.subscribe(), None, None);
-        let mut earliest = Instant::now();
-        let mut typing = interval_at(Instant::now() + TYPING_AFTER, TYPING_EVERY);
-        let mut call = Box::pin(self.models.complete(request, &mut on_delta));
+            step.run.errand.audience.watches() && runner.manager.config.discord.streaming;
+        let (grown, earliest) = (streamed.subscribe(), Instant::now());
+        let mut typing = interval_at(earliest + TYPING_AFTER, TYPING_EVERY);
+        typing.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { runner, slot, step, previews, grown, shown: None, due: None, earliest, typing }
+    }
+
+    /// Gives nothing if the run is called off first. `work` stands still while a preview is stored,
+    /// so it must not use the database.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<Option<T>> {
+        let Self { runner, slot, step, previews, grown, shown, due, earliest, typing } = self;
+        let is_watched = step.run.errand.audience.watches();
+        let mut work = std::pin::pin!(work);
         loop {
             tokio::select! {
                 biased;
-                () = self.called_off(slot) => return Ok(None),
-                outcome = &mut call => return Ok(Some(outcome)),
-                _ = grown.changed(), if previews && due.is_none() => {
-                    due = Some(earliest.max(Instant::now() + FIRST_PREVIEW_AFTER));
+                () = runner.called_off(slot) => return Ok(None),
+                outcome = &mut work => return Ok(Some(outcome)),
+                _ = grown.changed(), if *previews && due.is_none() => {
+                    *due = Some((Instant::now() + FIRST_PREVIEW_AFTER).max(*earliest));
                 }
-                () = sleep_until(due.unwrap_or(earliest)), if due.is_some() => {
-                    due = None;
+                () = sleep_until(due.unwrap_or(*earliest)), if due.is_some() => {
+                    *due = None;
                     let visible = filter::preview(&grown.borrow_and_update().text);
-                    if let Some(text) = visible.as_ref().filter(|_| visible != shown) {
-                        self.manager.preview(step, text).await?;
-                        (shown, earliest) = (visible, Instant::now() + PREVIEW_EVERY);
+                    if let Some(text) = visible.as_ref().filter(|_| visible != *shown) {
+                        runner.manager.preview(step, text).await?;
+                        (*shown, *earliest) = (visible, Instant::now() + PREVIEW_EVERY);
                     }
                 }
                 _ = typing.tick(), if is_watched && shown.is_none() => {
-                    let (platform, chat) = (self.manager.platform.clone(), step.run.errand.chat);
+                    let (platform, chat) = (runner.manager.platform.clone(), step.run.errand.chat);
                     tokio::spawn(async move { platform.show_typing(chat).await });
                 }
             }

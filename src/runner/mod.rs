@@ -2,6 +2,7 @@
 //!
 //! Nothing here outlives a step. Each one starts from the tables, so resuming needs no code of its own.
 
+mod acp;
 mod call;
 mod context;
 mod images;
@@ -25,12 +26,20 @@ pub struct Runner {
     manager: Arc<Manager>,
     models: Models,
     tools: Toolbox,
+    harnesses: acp::Pool,
     stopping: CancellationToken,
 }
 
 impl Runner {
     pub fn new(manager: Arc<Manager>, models: Models, stopping: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { tools: Toolbox::new(manager.clone()), manager, models, stopping })
+        let harnesses = acp::Pool::new(stopping.clone());
+        Arc::new(Self {
+            tools: Toolbox::new(manager.clone()),
+            harnesses,
+            manager,
+            models,
+            stopping,
+        })
     }
 
     /// Returns once the bot is stopping and every run has let go.
@@ -43,6 +52,7 @@ impl Runner {
         }
         runs.close();
         runs.wait().await;
+        self.harnesses.emptied().await;
     }
 
     /// A fault of ours ends the one run that met it.
@@ -67,7 +77,11 @@ impl Runner {
                     .record("session", tracing::field::display(step.session.id));
                 crate::metrics::run_started(&step.run);
             }
-            let flow = if unanswered(&step.lines, step.run.id).is_empty() {
+            let harness = self.manager.config.harness(&step.session.agent);
+            let flow = if let Some(harness) = harness.filter(|_| !step.session.is_main()) {
+                // Boxed, so that other runs do not carry its state.
+                Box::pin(self.prompt_harness(slot, &step, harness)).await?
+            } else if unanswered(&step.lines, step.run.id).is_empty() {
                 self.think(slot, &step, &mut effort).await?
             } else {
                 self.use_tools(slot, &step).await?

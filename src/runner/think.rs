@@ -13,7 +13,7 @@ use crate::{
     config::{Agent, Model},
     domain::*,
     manager::{Flow, Result, Slot, Spending, Step, Verdict},
-    model::{CallError, Completion, Request, output_allowance},
+    model::{CallError, Request, output_allowance},
     text::{
         filter::{self, Filtered},
         prompt, results,
@@ -153,7 +153,7 @@ impl Runner {
                 .map(|()| Flow::Continue);
         }
         effort.overflows = 0;
-        let verdict = judge(step, &completion);
+        let verdict = judge(step, &completion.reply, completion.truncated);
         self.manager.store_reply(step, charge, completion.reply, verdict).await
     }
 
@@ -221,12 +221,12 @@ impl Runner {
     }
 }
 
-fn judge(step: &Step, completion: &Completion) -> Verdict {
+pub(super) fn judge(step: &Step, reply: &Reply, truncated: bool) -> Verdict {
     let is_report = step.is_announce_step();
-    if !completion.reply.calls.is_empty() && !is_report {
+    if !reply.calls.is_empty() && !is_report {
         return Verdict::CallsTools;
     }
-    let mut verdict = filter::answer(&completion.reply.text);
+    let mut verdict = filter::answer(&reply.text);
     if is_report && verdict == Filtered::Empty {
         // The report was asked for although there was an answer, and adds nothing to it.
         let answer = step.own_entries().find_map(|entry| match entry {
@@ -236,7 +236,7 @@ fn judge(step: &Step, completion: &Completion) -> Verdict {
         verdict = answer.unwrap_or(Filtered::Empty);
     }
     Verdict::Answers(match verdict {
-        Filtered::Text(text) if completion.truncated => {
+        Filtered::Text(text) if truncated => {
             Outcome::Answer(format!("{text}\n\n{}", results::CUT_SHORT))
         }
         Filtered::Text(text) => Outcome::Answer(text),

@@ -99,6 +99,7 @@ impl Db {
             "DELETE FROM approvals WHERE session = $1",
             "DELETE FROM started_calls WHERE session = $1",
             "DELETE FROM web_readers WHERE session = $1",
+            "DELETE FROM harness_sessions WHERE session = $1",
         ] {
             execute!(self, sql, session)?;
         }

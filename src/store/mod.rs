@@ -28,6 +28,7 @@ mod entries;
 mod erasure;
 mod file;
 mod files;
+mod harnesses;
 mod health;
 mod inbox;
 mod outbox;

@@ -23,6 +23,7 @@ pub fn request(session: &Session, approval: &Approval, ask: &Ask) -> Option<(Vec
         Concern::Unsandboxed => {
             " It would run **outside the sandbox**, so only the owner can decide."
         }
+        Concern::Harness => " It works **outside the sandbox**.",
         Concern::MayChange => " That tool may change things.",
         Concern::ComposedUrl => {
             " It has read the web, and wrote this address itself: check that it gives away nothing from this chat."

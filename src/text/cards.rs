@@ -26,7 +26,9 @@ pub fn card(view: &CardView, now: Timestamp) -> Post {
     let deadline = run.deadline.filter(|_| status.is_active());
     let stops =
         deadline.map(|deadline| format!(" · times out {}", relative(deadline))).unwrap_or_default();
-    lines.push(format!("`{}` · {time}{stops} · {}", run.choice.model, plain::usage(view.spent)));
+    let spent =
+        if session.has_harness_key() { "not metered".into() } else { plain::usage(view.spent) };
+    lines.push(format!("`{}` · {time}{stops} · {spent}", run.choice.model));
     lines.extend(children(view));
 
     let in_server = matches!(session.scope, Scope::Server(_));

@@ -3,6 +3,7 @@
 pub mod approvals;
 pub mod cards;
 pub mod filter;
+pub mod harnesses;
 pub mod help;
 pub mod listings;
 pub mod notices;

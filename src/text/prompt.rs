@@ -43,7 +43,7 @@ fn attribute(name: &str) -> String {
     serde_json::Value::from(name.replace(is_hidden, " ").replace(['<', '>', '＜'], "")).to_string()
 }
 
-fn from_runtime(kind: &str, body: &str) -> String {
+pub(super) fn from_runtime(kind: &str, body: &str) -> String {
     format!("<{RUNTIME_TAG} kind=\"{kind}\">\n{}\n</{RUNTIME_TAG}>", inert(body))
 }
 

@@ -31,6 +31,9 @@ pub fn refusal(refusal: &Refusal) -> String {
         NotApprover(_) => "Only a member who may use that tool can decide on it. Ask one of them.".into(),
         TooLongToShow => "That needs an approval, and is too long to be shown for one. Do it in smaller steps.".into(),
         NotSandboxed => "That agent is not sandboxed, and this spawn needs one that is. Choose another agent.".into(),
+        AgentNotGranted => "A coding agent takes work only from the bot's owner and those it is granted to. Ask whoever hosts me.".into(),
+        WrongRuntime => "`runtime` is `acp` for a coding agent, and for no other. Leave it out.".into(),
+        NotForHarness(option) => format!("`{option}` does not apply to a coding agent, which has its own settings. Leave it out."),
         UnknownAgent(allowed) => format!("That agent is not available here. Choose from {}.", codes(allowed)),
         UnknownModel(offered) => format!("That model is not available. Choose from {}.", codes(offered)),
         ModelCount => "Name 2 to 10 models, with commas between them.".into(),
@@ -155,6 +158,7 @@ pub fn failure(failure: &Failure) -> String {
             return "This session's agent is no longer configured. Spawn a new sub-agent.".into();
         }
         Failure::Internal => return INTERNAL.into(),
+        Failure::Harness(fault) => return super::harnesses::failure(*fault),
         Failure::Model(fault) => fault,
     };
     let cause = match fault {
@@ -190,6 +194,9 @@ pub fn cause(outcome: &Outcome) -> Option<String> {
         Outcome::Killed => "Stopped.".into(),
         Outcome::Abandoned(Abandoned::Crashes) => {
             "I crashed five times in a row at the same step of this, and have given it up. Press Retry to try once more.".into()
+        }
+        Outcome::Abandoned(Abandoned::Interrupted) => {
+            "I crashed while the coding agent was at work, so some of it may be done. Press Retry to have it go on.".into()
         }
         Outcome::Abandoned(Abandoned::TooOld) => {
             "I was away for too long to take this up unasked. Press Retry if you still want it.".into()

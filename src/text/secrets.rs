@@ -10,3 +10,15 @@ pub fn redact(text: String, secrets: &[SecretString]) -> String {
     let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.fold(text, |text, secret| text.replace(secret, "[secret]"))
 }
+
+/// For a text that is still being written: holds back an ending that may become a secret.
+pub fn without_start_of(mut text: String, secrets: &[SecretString]) -> String {
+    const TELLING: usize = 4;
+    let starts = secrets
+        .iter()
+        .map(ExposeSecret::expose_secret)
+        .flat_map(|secret| (TELLING..secret.len()).filter_map(|length| secret.get(..length)));
+    let held = starts.filter(|start| text.ends_with(start)).map(str::len).max();
+    text.truncate(text.len() - held.unwrap_or(0));
+    text
+}

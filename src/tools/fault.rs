@@ -22,7 +22,7 @@ impl From<manager::Error> for Fault {
             manager::Error::Refused(
                 refusal @ (UnknownAgent(_) | TooDeep | TooManyChildren(_) | TooManyBindings(_)
                 | BindingsOff | ThreadSpawnsOff | NotYours | ModeratorsOnly | Sealed
-                | NotSandboxed),
+                | NotSandboxed | AgentNotGranted),
             ) => Self::Forbidden(refusals::refusal(&refusal)),
             manager::Error::Refused(refusal) => Self::Error(refusals::refusal(&refusal)),
         }

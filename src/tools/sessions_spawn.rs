@@ -41,6 +41,8 @@ pub struct SessionsSpawn {
     /// Files of your workspace to copy to its own.
     files: Option<Vec<String>>,
     sandbox: Option<Sandboxing>,
+    /// `acp`: an outside coding agent.
+    runtime: Option<Runtime>,
     /// Who gets the result: you (default), the chat, or no one.
     announce: Option<Announce>,
 }
@@ -96,6 +98,7 @@ impl Tool for SessionsSpawn {
             tools: self.tools,
 
             sandbox: self.sandbox.unwrap_or_default(),
+            runtime: self.runtime,
             files: copies(call, self.files.unwrap_or_default()).await?,
             audience: self.announce.map(|announce| match announce {
                 Announce::Parent => Audience::Parent,

@@ -20,6 +20,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 pub use self::{
     child::{Child, program},
@@ -100,6 +101,7 @@ pub struct Workspaces {
     cloning: tokio::sync::Mutex<()>,
     sandbox: OnceCell<sandbox::Bubblewrap>,
     background: Mutex<HashMap<SessionId, Vec<Arc<Job>>>>,
+    endings: Mutex<HashMap<SessionId, CancellationToken>>,
 }
 
 impl Workspaces {
@@ -109,6 +111,7 @@ impl Workspaces {
             cloning: <_>::default(),
             sandbox: <_>::default(),
             background: <_>::default(),
+            endings: <_>::default(),
         }
     }
 
@@ -249,7 +252,13 @@ impl Workspaces {
         }
     }
 
+    /// Is cancelled when the session's jobs are next ended, for a process that must go with them.
+    pub fn jobs_end(&self, session: SessionId) -> CancellationToken {
+        self.endings.lock().entry(session).or_default().clone()
+    }
+
     pub fn end_jobs(&self, session: SessionId) {
+        self.endings.lock().remove(&session).inspect(|ending| ending.cancel());
         let jobs = self.background.lock().remove(&session);
         jobs.iter().flatten().for_each(|job| job.stop());
     }

@@ -12,7 +12,7 @@ const ON_LOOPBACK: &str = "data:text/javascript,import net from 'node:net';\
     const listen = net.Server.prototype.listen;\
     net.Server.prototype.listen = function (port, then) { return listen.call(this, port, '127.0.0.1', then) }";
 
-fn installed(name: &str) -> Option<String> {
+pub fn installed(name: &str) -> Option<String> {
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let found =
         std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());

@@ -4,7 +4,7 @@
 mod approvals;
 mod exec;
 mod files;
-mod mcp;
+pub mod mcp;
 mod web;
 
 use std::{
@@ -81,23 +81,23 @@ fn exec(command: &str) -> (&'static str, Value) {
 }
 
 #[track_caller]
-fn has(text: &str, part: &str) {
+pub fn has(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in {text:.2000}");
 }
 
-fn workspaces(bot: &Bot) -> Vec<PathBuf> {
+pub fn workspaces(bot: &Bot) -> Vec<PathBuf> {
     let folders = fs::read_dir(bot.path("data/workspaces")).into_iter().flatten();
     folders.map(|folder| folder.unwrap().path()).collect()
 }
 
 /// Past the test runner's capture, so that it shows although the test passes.
-fn skipped(why: &str) {
+pub fn skipped(why: &str) {
     let thread = std::thread::current();
     writeln!(std::io::stderr(), "skipped {}: {why}", thread.name().unwrap_or("a test")).ok();
 }
 
 /// For what happens in the file system or the process table, which send no events.
-async fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub async fn eventually(what: &str, holds: impl Fn() -> bool) {
     in_time(what, async {
         while !holds() {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -107,7 +107,7 @@ async fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 /// The processes that have exactly this among their arguments.
-fn processes_with(argument: &str) -> Vec<i32> {
+pub fn processes_with(argument: &str) -> Vec<i32> {
     let all = fs::read_dir("/proc").into_iter().flatten().flatten();
     let found = all.filter(|entry| {
         let line = fs::read_to_string(entry.path().join("cmdline")).unwrap_or_default();

@@ -71,6 +71,8 @@ pub struct Script {
     pub violations: Vec<String>,
     /// By model. A request of more [`Prompt::tokens`] gets its provider's overflow error.
     pub windows: HashMap<String, u64>,
+    /// For a client other than the bot.
+    pub ignores_extras: bool,
     rules: Vec<Rule>,
     issued_reasoning: HashSet<(Api, String)>,
 }

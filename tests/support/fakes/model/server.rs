@@ -184,6 +184,8 @@ pub async fn answer(
         script.with(|script| script.violations.push(format!("no provider serves {}", uri.path())));
         return StatusCode::NOT_FOUND.into_response();
     };
+    let body =
+        if script.read(|script| script.ignores_extras) { without_extras(&body) } else { body };
     let parsed = parse(api, model, &uri, &headers, &body);
     let (reply, stream) = match script.with(|script| script.take(api, parsed)) {
         Ok(taken) => taken,
@@ -213,4 +215,14 @@ pub async fn answer(
     });
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(start.chain(rest)))
         .into_response()
+}
+
+/// Drops the beta fields and the kinds of tool that coding agents send and the fake does not model.
+fn without_extras(body: &[u8]) -> Bytes {
+    let mut raw: serde_json::Map<String, Value> = serde_json::from_slice(body).unwrap_or_default();
+    raw.retain(|field, _| !matches!(field.as_str(), "context_management" | "client_metadata"));
+    if let Some(Value::Array(tools)) = raw.get_mut("tools") {
+        tools.retain(|tool| tool["type"].is_null() || tool["type"] == "function");
+    }
+    Value::Object(raw).to_string().into()
 }
