@@ -95,7 +95,9 @@ impl Bot {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_subthread"));
+        // So that the tests can be pointed at a release build, or an installed one.
+        let program = std::env::var_os("SUBTHREAD_BIN");
+        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_subthread").into()));
         command.args(arguments).env_clear().envs(&self.env).current_dir(&self.home);
         command
             .stdin(Stdio::null())
