@@ -39,6 +39,7 @@ pub async fn run(
     let config = Arc::new(config);
     let (manager, outbox) =
         Manager::new(config.clone(), store.clone(), discord.clone(), Clock::default());
+    manager.wake().await?;
     let listening = async {
         let outcome = discord.clone().listen(manager.clone(), stopping.clone()).await;
         stopping.cancel();
@@ -50,7 +51,6 @@ pub async fn run(
             return Ok(());
         }
         let runner = Runner::new(manager.clone(), models(config.clone())?, stopping.clone());
-        manager.wake().await?;
         let timers = [
             tokio::spawn(manager.clone().keep_time()),
             tokio::spawn(manager.clone().keep_cards()),

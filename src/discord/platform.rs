@@ -89,6 +89,10 @@ impl Platform for Discord {
     }
 
     async fn open_thread(&self, opening: &Opening, attempt: Try) -> Result<Opened, ThreadFault> {
+        // One that a crash interrupted is taken up before the gateway has said anything.
+        if attempt == Try::Again {
+            self.servers_known().await;
+        }
         self.open(opening, attempt).await
     }
 

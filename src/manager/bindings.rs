@@ -90,7 +90,7 @@ impl Manager {
         if work.db.openings().await?.iter().any(|(_, other)| other.sessions == opening.sessions) {
             return Err(Refusal::AlreadyDone.into());
         }
-        let id = work.add_opening(&opening).await?;
+        let id = work.db.add_opening(&opening).await?;
         work.commit().await?;
         Ok((session, self.open(id, &opening, Try::First).await?))
     }

@@ -44,7 +44,7 @@ impl Manager {
             on: None,
             caller,
         };
-        let id = work.add_opening(&opening).await?;
+        let id = work.db.add_opening(&opening).await?;
         work.commit().await?;
         self.open(id, &opening, Try::First).await
     }

@@ -85,8 +85,7 @@ pub struct Manager {
     pub platform: Arc<dyn Platform>,
     pub clock: Clock,
     pub workspaces: Workspaces,
-    /// Those before it were left by an earlier process.
-    first_own_opening: std::sync::OnceLock<crate::domain::OpeningId>,
+
     lanes: Arc<lanes::Lanes>,
     alarm: timers::Alarm,
     schedule_alarm: timers::Alarm,
@@ -112,7 +111,7 @@ impl Manager {
             Arc::new(Self {
                 config,
                 store,
-                first_own_opening: Default::default(),
+
                 platform,
                 clock,
                 workspaces,
@@ -128,7 +127,7 @@ impl Manager {
         )
     }
 
-    /// Looks at the tables and queues what is due. A run that is still marked as running was
+    /// Looks at the tables and queues what is due, before any event is taken. A run that is still marked as running was
     /// interrupted by a crash, as a clean stop puts it back in the queue.
     pub async fn wake(self: &Arc<Self>) -> Result<()> {
         let mut db = self.store.begin_everywhere().await?;

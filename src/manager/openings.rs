@@ -56,10 +56,6 @@ impl Manager {
     }
 
     pub(super) async fn resume_opening(self: Arc<Self>, id: OpeningId, opening: Opening) {
-        // Commands are taken before the manager wakes, and each sees its own opening through.
-        if self.first_own_opening.get().is_some_and(|&first| id >= first) {
-            return;
-        }
         if let Err(Error::Store(error)) = self.open(id, &opening, Try::Again).await {
             tracing::error!(%error, "could not finish opening a thread");
         }
@@ -67,12 +63,6 @@ impl Manager {
 }
 
 impl Work<'_> {
-    pub(super) async fn add_opening(&mut self, opening: &Opening) -> Result<OpeningId> {
-        let id = self.db.add_opening(opening).await?;
-        self.manager.first_own_opening.get_or_init(|| id);
-        Ok(id)
-    }
-
     async fn move_in(&mut self, opening: &Opening, opened: Opened) -> Result<Chat> {
         let (Opened::Thread(thread) | Opened::ForumPost(thread)) = opened;
         self.db.save_opened_for(thread.id, opening.caller.id()).await?;

@@ -107,7 +107,7 @@ impl Manager {
             after: None,
             caller,
         };
-        let id = work.add_opening(&opening).await?;
+        let id = work.db.add_opening(&opening).await?;
         work.commit().await?;
         session.home = self.open(id, &opening, Try::First).await?;
         run.errand.chat = session.home.id;
