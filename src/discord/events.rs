@@ -97,7 +97,9 @@ impl Events {
             Event::MessageDeleteBulk(event) => {
                 self.deleted(event.guild_id, event.channel_id, &event.ids).await?
             }
-            Event::InteractionCreate(event) => self.desk.take(context, shards, event.interaction),
+            Event::InteractionCreate(event) => {
+                self.desk.take(&self.intake, context, shards, event.interaction)
+            }
             Event::Unknown(event) if event.kind == "MESSAGE_CREATE" => {
                 incoming::parse(event.value).into_iter().for_each(|message| self.message(message));
             }

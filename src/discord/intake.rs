@@ -11,7 +11,7 @@ use serenity::{
     all::{GuildChannel, Message},
     http::Route,
 };
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio_util::task::TaskTracker;
 
 use super::{
@@ -27,6 +27,8 @@ use crate::{
 const BATCH: usize = 32;
 /// How many chats are caught up at once, well within Discord's 50 requests a second.
 const CATCH_UPS_AT_ONCE: usize = 4;
+/// A command has three seconds in all, so it does not wait out a download or a long catch-up.
+const LONGEST_BARRIER: Duration = Duration::from_millis(700);
 const SAVE_HEARD_AFTER: Duration = Duration::from_secs(5);
 
 pub enum Job {
@@ -40,6 +42,8 @@ pub enum Job {
     Deleted(Vec<MessageId>),
     /// The thread was deleted or locked.
     Closed,
+    /// Dropped when its turn comes, which tells a command that the messages before it are in.
+    Barrier(oneshot::Sender<()>),
 }
 
 pub struct Queue {
@@ -83,6 +87,21 @@ impl Intake {
         let unmet = self.unmet.lock().remove(&scope).filter(|_| matches!(job, Job::Message(_)));
         queue.jobs.extend(unmet.map(|heard| Job::CatchUp { heard, latest: None }));
         queue.jobs.push_back(job);
+    }
+
+    /// Resolves once the chat's events so far have been worked through, so that `/stop` also stops
+    /// the message that was sent just before it.
+    pub fn earlier_events(&self, chat: ChatId) -> impl Future<Output = ()> + use<> {
+        let barrier = self.discord.hearing.lock().busy.get_mut(&chat).map(|queue| {
+            let (passed, barrier) = oneshot::channel();
+            queue.jobs.push_back(Job::Barrier(passed));
+            barrier
+        });
+        async move {
+            if let Some(barrier) = barrier {
+                tokio::time::timeout(LONGEST_BARRIER, barrier).await.ok();
+            }
+        }
     }
 
     /// Takes the next job, with the messages that directly follow a message. Ends the queue if it is empty.
@@ -136,6 +155,7 @@ impl Intake {
                 Job::Edited(message, text) => {
                     Box::pin(self.manager.revise_message(scope, message, text)).await?
                 }
+                Job::Barrier(passed) => drop(passed),
                 Job::Closed => Box::pin(self.manager.thread_closed(scope, chat)).await?,
             }
         }

@@ -15,7 +15,9 @@ use serenity::all::{
 use tokio_util::task::TaskTracker;
 
 use super::{
-    Discord, commands, incoming, payload, raw,
+    Discord, commands, incoming,
+    intake::Intake,
+    payload, raw,
     rest::{self, Fault},
 };
 use crate::{
@@ -142,6 +144,7 @@ impl Desk {
 
     pub fn take(
         self: &Arc<Self>,
+        intake: &Intake,
         mut context: Context,
         shards: Arc<ShardManager>,
         interaction: Interaction,
@@ -158,8 +161,11 @@ impl Desk {
             return;
         }
         let desk = self.clone();
+        let earlier =
+            (kind == Kind::Command).then(|| intake.earlier_events(ChatId(raw(asked.chat))));
         context.http = self.discord.rest.http.clone();
         self.tasks.spawn(async move {
+            futures::future::OptionFuture::from(earlier).await;
             match interaction {
                 Interaction::Command(it) if excess > 0 => {
                     desk.say(Asked::from(&it), replies::refused(&Refusal::TooFast)).await

@@ -21,7 +21,7 @@ fn a_role_is_fixed_at_spawn_and_only_ever_lowered() {
     let child = |parent: &Session, number, limit| {
         parent.child(AgentId("coder".into()), Number(number), limit, Timestamp(0))
     };
-    let main = main_session();
+    let main = Session { tools: Narrowing(vec![vec!["read".into()]]), ..main_session() };
     let (leaf, lead) = (child(&main, 1, 1), child(&main, 12, 2));
     let grandchild = child(&lead, 13, 2);
     assert_eq!(
@@ -37,6 +37,7 @@ fn a_role_is_fixed_at_spawn_and_only_ever_lowered() {
         grandchild.key,
         format!("agent:coder:subagent:{}:subagent:{}", lead.id, grandchild.id)
     );
+    assert_eq!((grandchild.number, &grandchild.tools), (Some(Number(13)), &main.tools));
     assert!(grandchild.descends_from(&main) && grandchild.descends_from(&lead));
     assert!(!lead.descends_from(&leaf) && !lead.descends_from(&lead) && !main.descends_from(&lead));
 }

@@ -17,6 +17,7 @@ pub async fn subagents(_: Context<'_>) -> Done {
 
 /// Hand a task to a sub-agent, which works in the background and reports back.
 #[poise::command(slash_command)]
+#[allow(clippy::too_many_arguments, reason = "each is an option of the command")]
 async fn spawn(
     ctx: Context<'_>,
     #[description = "What it should do"] task: String,
