@@ -51,6 +51,15 @@ def parameter_mismatch(api: Json, schema: Json, text: str) -> str | None:
         return as_text
 
 
+def with_numeric_permissions(body: Any) -> Any:
+    """Discord's manual wants a command's permissions as a string, and its description an integer."""
+    if isinstance(body, list):
+        return [with_numeric_permissions(command) for command in body]
+    if isinstance(body, dict) and isinstance(body.get("default_member_permissions"), str):
+        return body | {"default_member_permissions": int(body["default_member_permissions"])}
+    return body
+
+
 def problems(api: Json, template: str, request: Json) -> Iterator[str]:
     item = api["paths"][template]
     operation = item[request["method"].lower()]
@@ -68,7 +77,8 @@ def problems(api: Json, template: str, request: Json) -> Iterator[str]:
         if request["body"]:
             yield "takes no body"
     elif request["body"] is not None or body.get("required"):
-        if problem := mismatch(api, body["content"]["application/json"]["schema"], request["body"]):
+        sent = with_numeric_permissions(request["body"])
+        if problem := mismatch(api, body["content"]["application/json"]["schema"], sent):
             yield problem
 
 

@@ -245,6 +245,34 @@ async fn a_bound_orchestrator_tells_results_in_its_thread() {
 }
 
 #[tokio::test]
+async fn a_bound_parent_that_is_still_at_work_is_given_the_result_to_tell() {
+    let stage = Stage::new(NESTED).await;
+    let [lead] = stage.delegated().await;
+    stage.focus_in(&lead, thread(false)).await;
+    let child = stage.child_of(&lead, task("A")).await;
+    stage.finish(child, said("raw")).await;
+    stage.finish(lead, said("interim")).await;
+    assert_eq!(stage.next().await.reports()[0].purpose, Purpose::Tell);
+}
+
+#[tokio::test]
+async fn a_grandparent_at_work_on_another_task_is_passed_over() {
+    let stage = Stage::new(NESTED).await;
+    let [top] = stage.delegated().await;
+    let lead = stage.child_of(&top, task("Lead")).await;
+    let (orphan, target) =
+        (stage.child_of(&lead, task("A")).await, top.step.session.id.to_string());
+    stage.fail(lead).await;
+    stage.fail(top).await;
+    stage.finish(stage.next().await, said("It failed")).await;
+    let pass = stage.pass(ALICE, GENERAL).await;
+    stage.manager.send(Actor::Member(&pass), &target, "Other work", Urgency::InTurn).await.unwrap();
+    let _top = stage.next().await;
+    stage.finish(orphan, said("late")).await;
+    assert!(stage.next().await.step.session.is_main());
+}
+
+#[tokio::test]
 async fn an_orchestrator_that_is_bound_while_it_waits_still_wakes() {
     let stage = Stage::new(NESTED).await;
     let ([lead], home) = (stage.delegated().await, thread(false));
