@@ -95,6 +95,7 @@ CREATE TABLE tasks (
     member INTEGER NOT NULL,
     caller TEXT NOT NULL,
     tokens INTEGER NOT NULL DEFAULT 0,
+    posts INTEGER NOT NULL DEFAULT 0,
     created_at INTEGER NOT NULL,
     touched_at INTEGER NOT NULL
 );

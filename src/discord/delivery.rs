@@ -11,7 +11,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use serenity::http::{LightMethod, Route};
+use serenity::{
+    all::Permissions,
+    http::{LightMethod, Route},
+};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -21,7 +24,7 @@ use super::{
 };
 use crate::{
     domain::*,
-    manager::{self, Manager, OutboxChanges},
+    manager::{self, Manager, Objection, OutboxChanges},
     store::OutboxRow,
 };
 
@@ -299,8 +302,16 @@ impl Courier {
         let is_patient = now.since(barred_since) < PATIENCE_WHEN_BARRED
             && matches!(row.destination, Destination::Chat(_));
         // These take permissions of their own, and must not hold up the chat's other posts.
-        let is_extra =
-            row.card.is_some() || row.post.as_ref().is_some_and(|post| post.file.is_some());
+        let has_file = row.post.as_ref().is_some_and(|post| post.file.is_some());
+        let is_extra = row.card.is_some()
+            || (has_file
+                && self.may(row.scope, row.destination, |_| Permissions::ATTACH_FILES)
+                    == Some(false));
+        let objection = if is_extra || matches!(fault, Fault::Payload(_)) {
+            Objection::Content
+        } else {
+            Objection::Chat
+        };
         let mut db = self.manager.store.begin(row.scope).await?;
         let next = match fault {
             Fault::Passing | Fault::ThreadCap | Fault::BadToken => return Ok(Next::BackOff),
@@ -318,11 +329,25 @@ impl Courier {
                     self.manager.thread_closed(row.scope, chat).await?;
                 }
                 tracing::warn!(?fault, destination = ?row.destination, "Discord will never take a post there");
-                return self.manager.reroute(row).await.map(|()| Next::Proceed);
+                return self.manager.reroute(row, objection).await.map(|()| Next::Proceed);
             }
         };
         db.commit().await?;
         Ok(next)
+    }
+
+    /// Whether the bot has the permissions that `needed` names for a chat, if we know the chat.
+    fn may(
+        &self,
+        scope: Scope,
+        to: Destination,
+        needed: impl Fn(&Chat) -> Permissions,
+    ) -> Option<bool> {
+        let Destination::Chat(id) = to else { return None };
+        self.discord.directory.read(scope, |server| {
+            let chat = server.chat(id)?;
+            Some(server.permissions(&server.bot, &chat).contains(needed(&chat)))
+        })?
     }
 
     /// Each refused try counts toward a ban, so we try again only when it looks promising, or rarely.
@@ -333,20 +358,14 @@ impl Courier {
         mut changes: watch::Receiver<()>,
         failures: u32,
     ) {
-        let directory = &self.discord.directory;
-        let may_post = || {
-            let Destination::Chat(id) = to else { return false };
-            let may = |server: &super::directory::Server| {
-                let chat = server.chat(id)?;
-                let permissions = server.permissions(&server.bot, &chat);
-                Some(if chat.is_thread() {
-                    permissions.send_messages_in_threads()
-                } else {
-                    permissions.send_messages()
-                })
-            };
-            directory.read(scope, may).flatten().unwrap_or(false)
+        let to_post = |chat: &Chat| {
+            if chat.is_thread() {
+                Permissions::SEND_MESSAGES_IN_THREADS
+            } else {
+                Permissions::SEND_MESSAGES
+            }
         };
+        let may_post = || self.may(scope, to, to_post) == Some(true);
         let pause = tokio::time::sleep(BETWEEN_BARRED_TRIES.max(rest::backoff(failures)));
         let promising = async {
             while changes.changed().await.is_ok() && !may_post() {}

@@ -16,7 +16,6 @@ use super::{
 use crate::{config, domain::UserId};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the invite link asks for.
 pub const NEEDED_PERMISSIONS: Permissions = Permissions::ADD_REACTIONS
@@ -91,10 +90,7 @@ impl Discord {
         token: SecretString,
         config: &config::Discord,
     ) -> Result<Arc<Self>, StartError> {
-        let client = reqwest_serenity::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(REQUEST_TIMEOUT)
-            .build();
+        let client = reqwest_serenity::Client::builder().connect_timeout(CONNECT_TIMEOUT).build();
         let client = client.map_err(|error| StartError::Https(error.to_string()))?;
         let mut http = HttpBuilder::new(token.expose_secret())
             .client(client.clone())

@@ -141,6 +141,7 @@ impl Platform for Discord {
                 .application
                 .client
                 .get(&attachment.url)
+                .timeout(rest::DEADLINE)
                 .send()
                 .await
                 .or(Err(Fault::Passing))?;

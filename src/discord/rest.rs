@@ -1,6 +1,9 @@
 //! Requests to Discord, and what each kind of error means for us.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -15,7 +18,9 @@ use tokio_util::sync::CancellationToken;
 use crate::domain::*;
 
 /// serenity retries a 429 without end, so every call has a deadline of ours.
-const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(60);
+/// In bytes a second. An upload that always ran out of time would hold up its chat for good.
+const SLOWEST_UPLINK: usize = 16_000;
 /// Discord bans an address that gets 10,000 refusals in ten minutes. Two of our windows can overlap one of theirs.
 const MOST_REFUSALS: u32 = 2500;
 const REFUSAL_WINDOW: Duration = Duration::from_secs(600);
@@ -56,9 +61,8 @@ impl Fault {
             (_, 50035 | 50006 | 40005 | 50045 | TAG_REQUIRED | 200_000 | 200_001 | 240_000) => {
                 Self::Payload(code)
             }
-            (408 | 429 | 500.., _) | (_, 130_000 | 20016 | 20028 | 20029 | 40062 | 30046) => {
-                Self::Passing
-            }
+            (408 | 429 | 500.., _)
+            | (_, 130_000 | 40003 | 40004 | 20016 | 20028 | 20029 | 40062 | 30046) => Self::Passing,
             (401, _) | (_, 40001 | 50014) => Self::BadToken,
             (403, _) | (_, 50001 | 50013 | 160_002 | 160_005) => Self::Barred,
             // serenity gives this code to a body that is not Discord's, such as a proxy's error page.
@@ -74,20 +78,47 @@ pub struct Made<Id> {
     pub id: Id,
 }
 
+/// What counts toward a ban.
+struct Refusals {
+    window_began: Instant,
+    count: u32,
+    /// When Discord's limit on all our requests lifts.
+    quiet_until: Instant,
+}
+
+impl Refusals {
+    fn add(&mut self, more: u32) -> u32 {
+        if self.window_began.elapsed() > REFUSAL_WINDOW {
+            (self.window_began, self.count) = (Instant::now(), 0);
+        }
+        self.count += more;
+        self.count
+    }
+}
+
 pub struct Rest {
-    pub http: std::sync::Arc<Http>,
-    /// When the present window began, and the refusals in it.
-    refusals: Mutex<(Instant, u32)>,
+    pub http: Arc<Http>,
+    refusals: Arc<Mutex<Refusals>>,
     token_refused: CancellationToken,
 }
 
 impl Rest {
-    pub fn new(http: Http) -> Self {
-        Self {
-            http: http.into(),
-            refusals: Mutex::new((Instant::now(), 0)),
-            token_refused: CancellationToken::new(),
+    pub fn new(mut http: Http) -> Self {
+        let now = Instant::now();
+        let refusals =
+            Arc::new(Mutex::new(Refusals { window_began: now, count: 0, quiet_until: now }));
+        if let Some(limiter) = &mut http.ratelimiter {
+            // serenity waits out a global 429 only for the request that drew it, and never reports it.
+            let refusals = refusals.clone();
+            limiter.set_ratelimit_callback(Box::new(move |limit| {
+                if limit.global {
+                    let mut refusals = refusals.lock();
+                    refusals.add(1);
+                    refusals.quiet_until = Instant::now() + limit.timeout;
+                }
+            }));
         }
+        Self { http: http.into(), refusals, token_refused: CancellationToken::new() }
     }
 
     pub async fn token_refused(&self) {
@@ -99,17 +130,32 @@ impl Rest {
         &self,
         request: impl Future<Output = serenity::Result<T>>,
     ) -> Result<T, Fault> {
-        self.attempt(request).await.inspect_err(|fault| crate::metrics::discord_fault(fault.into()))
+        self.within(DEADLINE, request).await
+    }
+
+    async fn within<T>(
+        &self,
+        deadline: Duration,
+        request: impl Future<Output = serenity::Result<T>>,
+    ) -> Result<T, Fault> {
+        let quiet = self.refusals.lock().quiet_until.saturating_duration_since(Instant::now());
+        if !quiet.is_zero() {
+            tokio::time::sleep(quiet).await;
+        }
+        self.attempt(deadline, request)
+            .await
+            .inspect_err(|fault| crate::metrics::discord_fault(fault.into()))
     }
 
     async fn attempt<T>(
         &self,
+        deadline: Duration,
         request: impl Future<Output = serenity::Result<T>>,
     ) -> Result<T, Fault> {
-        if self.count_refusals(0) >= MOST_REFUSALS || self.token_refused.is_cancelled() {
+        if self.refusals.lock().add(0) >= MOST_REFUSALS || self.token_refused.is_cancelled() {
             return Err(Fault::Passing);
         }
-        let error = match tokio::time::timeout(DEADLINE, Box::pin(request)).await {
+        let error = match tokio::time::timeout(deadline, Box::pin(request)).await {
             Ok(Ok(response)) => return Ok(response),
             Ok(Err(error)) => error,
             Err(_) => return Err(Fault::Passing),
@@ -137,7 +183,7 @@ impl Rest {
         } else {
             tracing::warn!(status, code, ?fault, "Discord refused a request");
         }
-        if matches!(status, 401 | 403 | 429) && self.count_refusals(1) == MOST_REFUSALS {
+        if matches!(status, 401 | 403 | 429) && self.refusals.lock().add(1) == MOST_REFUSALS {
             tracing::error!(
                 "Discord refuses so many requests that a ban threatens; pausing them for some minutes"
             );
@@ -146,15 +192,6 @@ impl Rest {
             self.token_refused.cancel();
         }
         Err(fault)
-    }
-
-    fn count_refusals(&self, more: u32) -> u32 {
-        let mut window = self.refusals.lock();
-        if window.0.elapsed() > REFUSAL_WINDOW {
-            *window = (Instant::now(), 0);
-        }
-        window.1 += more;
-        window.1
     }
 
     /// `T` names only the fields that we need, so that no change elsewhere in a response can fail it.
@@ -181,12 +218,15 @@ impl Rest {
         if files.is_empty() {
             return self.send(method, route, body).await;
         }
+        let bytes: usize = files.iter().map(|file| file.data.len()).sum();
+        let deadline = DEADLINE + Duration::from_secs((bytes / SLOWEST_UPLINK) as u64);
         let form = Multipart {
             upload: MultipartUpload::Attachments(files),
             fields: Vec::new(),
             payload_json: Some(body.to_string()),
         };
-        self.guard(self.http.fire(Request::new(route, method).multipart(Some(form)))).await
+        self.within(deadline, self.http.fire(Request::new(route, method).multipart(Some(form))))
+            .await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Fault> {

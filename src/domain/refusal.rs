@@ -48,6 +48,7 @@ pub enum Refusal {
     NoDeadline,
     Attachment(super::Unusable),
     NoHistory,
+    TooManyPosts(u32),
     DiscordDown,
     BadWhen(super::BadWhen),
     TooManySchedules,

@@ -1,5 +1,7 @@
 //! Attachments are fetched on receipt, as their links expire while a message waits.
 
+use std::time::{Duration, Instant};
+
 use tokio::sync::Semaphore;
 
 use super::{Manager, Pass, Result, Spawn};
@@ -7,6 +9,11 @@ use crate::{
     domain::*,
     workspace::{self, File},
 };
+
+/// A chat's messages wait while a file is looked into, so a slow one is left for the `read` tool.
+const LONGEST_LOOK: Duration = Duration::from_secs(5);
+/// That time counts toward the member's daily allowance, which so pays for about two minutes of it.
+const BYTES_A_MILLISECOND: u64 = 1750;
 
 /// Each is held in memory until it is saved.
 static DOWNLOADS: Semaphore = Semaphore::const_new(8);
@@ -58,6 +65,14 @@ impl Manager {
         Ok(())
     }
 
+    pub fn sees_images(&self, session: &Session) -> bool {
+        self.config.harness(&session.agent).is_some()
+            || self
+                .config
+                .model(&self.choice_of(session).model)
+                .is_some_and(|model| model.sees_images)
+    }
+
     async fn fetch(
         &self,
         from: &Caller,
@@ -69,7 +84,13 @@ impl Manager {
             Err(Unusable::DailyLimit)
         } else {
             match self.platform.download(attachment).await {
-                Some(bytes) => identify(attachment.path(), bytes).await,
+                Some(bytes) => {
+                    let began = Instant::now();
+                    let identified = identify(attachment.path(), bytes).await;
+                    self.may_attach(from, began.elapsed().as_millis() as u64 * BYTES_A_MILLISECOND)
+                        .await?;
+                    identified
+                }
                 None => Err(Unusable::NotDownloaded),
             }
         };
@@ -96,12 +117,12 @@ async fn identify(path: String, bytes: Vec<u8>) -> std::result::Result<(Attached
         Some(_) if bytes.len() > LARGEST_IMAGE => return Err(Unusable::ImageTooLarge),
         Some(_) => Attached::Image { path: path.clone() },
         None => {
-            let text = workspace::text_of(bytes.clone())
-                .await
-                .map_err(|cause| Unusable::Other(cause.to_string()))?;
+            let text =
+                tokio::time::timeout(LONGEST_LOOK, workspace::text_of(bytes.clone())).await.ok();
+            let text = text.transpose().map_err(|cause| Unusable::Other(cause.to_string()))?;
             Attached::Text {
                 path: path.clone(),
-                inline: Some(text).filter(|text| text.len() <= LONGEST_INLINE),
+                inline: text.filter(|text| text.len() <= LONGEST_INLINE),
             }
         }
     };

@@ -3,6 +3,9 @@
 use super::{Actor, Manager, Result, Step, work::Effect};
 use crate::{domain::*, store::Address, text::results};
 
+/// For all the runs of one task, so that models in a loop cannot flood their chat.
+const MOST_POSTS: u32 = 20;
+
 impl Manager {
     /// The post and the mark that the call was made commit together, so a repeat posts nothing.
     pub async fn post_message(
@@ -14,6 +17,9 @@ impl Manager {
     ) -> Result<()> {
         let (mut work, run) = self.resume_step(step).await?.ok_or(Refusal::AlreadyDone)?;
         if work.db.mark_started(run.session, entry, place as u32).await? {
+            if work.db.count_post(run.errand.task).await? > MOST_POSTS {
+                return Err(Refusal::TooManyPosts(MOST_POSTS).into());
+            }
             let session = work.session(run.session).await?;
             let destination = Destination::Chat(if session.is_main() {
                 run.errand.chat

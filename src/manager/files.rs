@@ -29,7 +29,22 @@ impl Manager {
             work.db.add_file(session, &path, origin.0, origin.1).await?;
             work.commit().await?;
         }
-        Ok(workspace.write(&path, file.bytes).await?)
+        loop {
+            match workspace.write(&path, file.bytes.clone()).await {
+                // A chat's own session lasts for ever, and has no other way to make room.
+                Err(workspace::Error::Full(_))
+                    if session.is_main() && self.evict(session, &path).await? => {}
+                written => return Ok(written?),
+            }
+        }
+    }
+
+    /// Removes a saved output or else the oldest attachment, and gives whether there was one.
+    async fn evict(&self, session: &Session, spared: &str) -> Result<bool> {
+        let mut work = self.begin(session.scope).await?;
+        let found = work.db.expend_file(session.id, spared).await?;
+        work.commit().await?;
+        self.sweep_files().await.map(|()| found)
     }
 
     pub(super) async fn sweep_files(&self) -> Result<()> {

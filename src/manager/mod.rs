@@ -48,6 +48,7 @@ pub use harnesses::{Clearance, Recall};
 pub use lanes::Slot;
 pub use moderation::DefaultsChange;
 pub use platform::{Opened, Platform, Try};
+pub use rerouting::Objection;
 pub use schedules::NewSchedule;
 pub use spawn::{Context, Sandboxing, Spawn, Spawned};
 pub use steps::{Flow, Step, Verdict};

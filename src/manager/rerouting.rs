@@ -14,9 +14,16 @@ use crate::{
 
 const BETWEEN_LOST_ANSWERS: Duration = Duration::from_secs(60);
 
+/// What it is that Discord will not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Objection {
+    Content,
+    Chat,
+}
+
 impl Manager {
-    /// A post with a file is tried without it. A result goes to its requester's DM, and to no other chat.
-    pub async fn reroute(&self, refused: &OutboxRow) -> Result<()> {
+    /// A post whose file may be the cause is tried without it. A result goes to its requester's DM, and to no other chat.
+    pub async fn reroute(&self, refused: &OutboxRow, objection: Objection) -> Result<()> {
         let mut work = self.begin(refused.scope).await?;
         let Some(row) = work.db.outbox_row(refused.id).await? else { return Ok(()) };
         let was_sent = refused
@@ -32,7 +39,9 @@ impl Manager {
                 work.db.mark_unsent(row.id).await?
             }
             (.., Some(_)) if row.revision != refused.revision => {}
-            (Some(result_of), _, Some(post)) if post.file.is_some() => {
+            (Some(result_of), _, Some(post))
+                if post.file.is_some() && objection == Objection::Content =>
+            {
                 work.drop_file(&row, post, result_of).await?
             }
             (Some(result_of), Destination::Chat(chat), Some(_)) if to_dm => {

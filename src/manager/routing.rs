@@ -162,14 +162,8 @@ impl Work<'_> {
             // The chat was bound or released while they were being fetched.
             _ => attachments.iter().map(|file| file.unusable(Unusable::NotDownloaded)).collect(),
         };
-        let sees = || {
-            self.manager
-                .config
-                .model(&self.manager.choice_of(&session).model)
-                .is_some_and(|model| model.sees_images)
-                || self.manager.config.harness(&session.agent).is_some()
-        };
-        if let Some(notice) = notices::unusable_files(member.id, &files, files.is_empty() || sees())
+        if let Some(notice) =
+            notices::unusable_files(member.id, &files, self.manager.sees_images(&session))
         {
             self.notify(chat.id, notice).await?;
         }

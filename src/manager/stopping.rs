@@ -119,9 +119,14 @@ impl Manager {
         Ok(controlled)
     }
 
-    /// A thread that is deleted or locked takes its session with it.
+    /// A thread that is deleted or locked takes its session and its schedules with it.
     pub async fn thread_closed(&self, scope: Scope, thread: ChatId) -> Result<()> {
         let mut work = self.begin(scope).await?;
+        for schedule in work.db.schedules(scope).await? {
+            if schedule.plan.creator.chat.id == thread {
+                work.db.move_schedule(&schedule, None).await?;
+            }
+        }
         if let Some(binding) = work.db.binding_in(thread).await? {
             let session = work.session(binding.session).await?;
             if session.is_main() {

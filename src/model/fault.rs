@@ -28,10 +28,13 @@ const OVERFLOW: &[&str] = &[
 const KEY: &[&str] = &[
     "api_key_invalid",
     "api key not valid",
+    "api usage limits",
     "authentication_error",
     "credit balance",
+    "credits are depleted",
     "insufficient_quota",
     "invalid_api_key",
+    "spend_limit",
 ];
 const FILTERED: &[&str] = &["content_filter", "content_policy", "flagged"];
 const RATE_LIMITED: &[&str] = &["rate_limit", "rate limit", "resource_exhausted"];
@@ -91,10 +94,13 @@ fn answered(response: &ProviderResponseError) -> CallError {
     let in_body = body["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok());
     let code = status.map(|status| status.as_u16()).or(in_body);
     let place = status.map_or("in the stream".into(), |status| format!("HTTP {}", status.as_u16()));
+    // OpenAI's `response.failed` repeats the request, whose words must not be taken for the error's.
+    let error = Some(&body["response"]["error"]).filter(|error| error.is_object());
+    let words = error.map_or_else(|| response.body.clone(), Value::to_string);
     CallError {
-        fault: if response.refusal { ModelFault::Filtered } else { fault(code, &response.body) },
+        fault: if response.refusal { ModelFault::Filtered } else { fault(code, &words) },
         retry_after: retry_after(response, &body),
-        detail: format!("{place}: {}", response.body),
+        detail: format!("{place}: {words}"),
         // A gateway that gave up waiting does not say whether the model behind it worked.
         free: status.is_some_and(|status| !matches!(status.as_u16(), 504 | 524)),
     }
@@ -105,6 +111,8 @@ fn fault(status: Option<u16>, body: &str) -> ModelFault {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
     match status {
         _ if says(KEY) => ModelFault::Key,
+        // One request is over the account's tokens a minute, so waiting would not help.
+        Some(429) if says(&["request too large"]) => ModelFault::Overflow,
         Some(429) => ModelFault::RateLimited,
         Some(413) => ModelFault::Overflow,
         _ if says(OVERFLOW) => ModelFault::Overflow,
@@ -147,7 +155,10 @@ mod tests {
             (Some(400), "The prompt is longer than the maximum model length of 8192", Overflow),
             (Some(400), "the input length exceeds the context length", Overflow),
             (Some(429), "Quota exceeded for input token count a minute", RateLimited),
+            (Some(429), "Request too large for this model on tokens per min", Overflow),
             (Some(429), "insufficient_quota", Key),
+            (Some(429), "Your prepayment credits are depleted", Key),
+            (Some(400), "You have reached your specified API usage limits", Key),
             (Some(400), "Your credit balance is too low", Key),
             (Some(400), "API key not valid. Please pass a valid API key.", Key),
             (Some(404), "no such model", Rejected),

@@ -63,7 +63,11 @@ pub fn nearest(
         return None;
     }
 
-    let off = (level == Thinking::Off).then_some(Reasoning::Off);
+    // Such a model signs notes even when it is off, and then refuses a history that has been summarised
+    // or erased from. Only with an effort does rig ask it to drop the notes instead.
+    let binds =
+        api == Api::AnthropicMessages && facts.is_some_and(|facts| facts.compat.binds_context);
+    let off = (level == Thinking::Off && !binds).then_some(Reasoning::Off);
     let mut efforts = EFFORTS;
     efforts.sort_by_key(|&(other, _)| (other as u8).abs_diff(level as u8));
     let tokens = budget(level).min(request.max_output / 4 * 3).max(SMALLEST_BUDGET);

@@ -96,6 +96,18 @@ fn trim(text: &str, cap: usize) -> Cow<'_, str> {
     Cow::Owned([&text[..head], &prompt::omitted(tail - head), &text[tail..]].concat())
 }
 
+/// Stands in for a summary that came back empty: the two ends of what was to be summarised.
+pub fn excerpt(summary_request: &[Turn], bytes: usize) -> String {
+    let texts =
+        summary_request.split_last().into_iter().flat_map(|(_, turns)| turns).filter_map(|turn| {
+            match turn {
+                Turn::User { text, .. } => Some(text.as_str()),
+                _ => None,
+            }
+        });
+    trim(&texts.collect::<Vec<_>>().join("\n"), bytes).into_owned()
+}
+
 fn user(text: String) -> Turn {
     Turn::User { text, images: Vec::new() }
 }

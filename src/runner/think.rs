@@ -6,7 +6,7 @@ use super::{
     Runner,
     call::Called,
     context::{self, Plan, Room},
-    images,
+    images::{self, Sight},
     instructions::system_prompt,
 };
 use crate::{
@@ -40,15 +40,7 @@ pub(super) struct Effort {
     /// The size to stay under, once the provider has refused a larger request.
     ceiling: Option<usize>,
     sight: Sight,
-}
-
-/// One damaged image must not make a shared session fail from then on.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Sight {
-    #[default]
-    NoImages,
-    Sent,
-    Refused,
+    sent_images: bool,
 }
 
 impl Runner {
@@ -88,14 +80,9 @@ impl Runner {
         let summary_tokens = estimate_tokens(room.wanted / SUMMARY_SHARE)
             .min(output_allowance(model, Thinking::Off));
 
-        let images = if model.sees_images && effort.sight != Sight::Refused {
-            images::load(&self.manager, step).await
-        } else {
-            <_>::default()
-        };
-        if !images.is_empty() {
-            effort.sight = Sight::Sent;
-        }
+        let sight = if model.sees_images { effort.sight } else { Sight::None };
+        let images = images::load(&self.manager, step, sight).await;
+        effort.sent_images = !images.is_empty();
         let plan = context::plan(step, &images, room, summary_tokens / 2);
         let plain = Choice { thinking: Thinking::Off, ..choice.clone() };
         let (request, purpose, fixed) = match &plan {
@@ -139,12 +126,12 @@ impl Runner {
                 Called::Answered(completion, charge) => (completion, charge),
             };
         effort.tries = 0;
-        if let Plan::Summarise(_, up_to) = plan {
+        if let Plan::Summarise(turns, up_to) = plan {
             let summary = match filter::answer(&completion.reply.text) {
                 Filtered::Text(text) => {
                     text[..text.floor_char_boundary(bytes(summary_tokens))].to_owned()
                 }
-                _ => step.session.summary.clone().unwrap_or_default(),
+                _ => context::excerpt(&turns, bytes(summary_tokens)),
             };
             return self
                 .manager
@@ -181,10 +168,10 @@ impl Runner {
             (effort.overflows, effort.ceiling) = (effort.overflows + 1, Some(size * 3 / 5));
             return Ok(Flow::Continue);
         }
-        if effort.sight == Sight::Sent
+        if effort.sent_images
             && (error.fault == ModelFault::Rejected || effort.tries == TRIES_A_MODEL)
         {
-            (effort.sight, effort.tries) = (Sight::Refused, effort.tries - 1);
+            (effort.sight, effort.tries) = (effort.sight.narrowed(), effort.tries - 1);
             return Ok(Flow::Continue);
         }
         let backoff = FIRST_PAUSE

@@ -34,6 +34,20 @@ impl Db {
         query!(self, fetch_optional, sql, session, path)
     }
 
+    /// Marks a saved output, or else the oldest attachment, for removal.
+    pub async fn expend_file(&mut self, session: SessionId, spared: &str) -> Result<bool> {
+        let marked = execute!(
+            self,
+            "UPDATE files SET erased = TRUE WHERE session = $1 AND path = (
+                 SELECT path FROM files WHERE session = $1 AND path != $2 AND NOT erased
+                     AND (message IS NOT NULL OR path LIKE '.output/%')
+                 ORDER BY COALESCE(message, 0) LIMIT 1)",
+            session,
+            spared
+        )?;
+        Ok(marked > 0)
+    }
+
     /// An empty path stands for the whole workspace.
     pub async fn erased_files(&mut self) -> Result<Vec<(SessionId, String)>> {
         query!(self, fetch_all, "SELECT session, path FROM files WHERE erased")

@@ -16,6 +16,11 @@ impl Db {
             caller.scope(), caller.id(), caller, now, asked_at)
     }
 
+    /// Counts a use of the `message` tool, and gives the task's count.
+    pub async fn count_post(&mut self, task: TaskId) -> Result<u32> {
+        query!(self, scalar fetch_one, "UPDATE tasks SET posts = posts + 1 WHERE id = $1 RETURNING posts", task)
+    }
+
     pub async fn task(&mut self, id: TaskId) -> Result<Task> {
         query!(self, fetch_one, "SELECT * FROM tasks WHERE id = $1", id)
     }

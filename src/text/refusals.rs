@@ -64,6 +64,7 @@ pub fn refusal(refusal: &Refusal) -> String {
         Unpriced => "Some of my models have no price, so a limit in dollars would not hold. Set one in tokens.".into(),
         CannotBlock => "You cannot block yourself or the bot's owner.".into(),
         Attachment(cause) => format!("I cannot use that file: {}. Attach text, code, a PDF or an image.", unusable(cause)),
+        TooManyPosts(most) => format!("A task may post {most} messages at most. Put the rest in your answer."),
         NoHistory => "This chat's history cannot be read: both you and I need Read Message History here. Paste what matters instead.".into(),
         DiscordDown => "Discord did not answer. Try again in a moment.".into(),
         BadWhen(cause) => super::schedules::bad_when(*cause).into(),

@@ -15,14 +15,17 @@ pub fn refused(refusal: &Refusal) -> Post {
     Post::new(plain::clip(&refusals::refusal(refusal), super::split::MESSAGE_LIMIT)).with(confirm)
 }
 
-pub fn spawned(session: &Session, run: &Run) -> Post {
+pub fn spawned(session: &Session, run: &Run, about_files: Option<Post>) -> Post {
+    let about_files = about_files
+        .map(|notice| format!("\n{}", plain::clip(&notice.text, 1200)))
+        .unwrap_or_default();
     let next = match run.errand.audience {
         Audience::Thread => format!("Talk to it in {}.", chat(run.errand.chat)),
         Audience::Nobody => "It will post nothing; `/subagents log` shows its answer.".to_owned(),
         _ => "Its result will be posted here.".to_owned(),
     };
     Post::new(format!(
-        "Started **{}** on `{}`. {next}\n-# run {}",
+        "Started **{}** on `{}`. {next}{about_files}\n-# run {}",
         name_of(session),
         run.choice.model,
         run.id

@@ -75,10 +75,12 @@ pub fn wording(outcome: &Outcome) -> String {
 
 /// A text as one or more messages or, if it is too long for a chat, as its opening and a file.
 pub fn answer(text: String, last_line: Option<String>) -> Vec<Post> {
-    if text.chars().nth(LONGEST_POSTED).is_none() {
-        return in_parts(&text, last_line.as_deref());
+    // Measured as it would be shown, since a table can grow manyfold.
+    let shown = tables::readable(&text);
+    if shown.chars().nth(LONGEST_POSTED).is_none() {
+        return in_parts(&shown, last_line.as_deref());
     }
-    let opening = clip(&text, OPENING);
+    let opening = clip(&shown, OPENING);
     let opening = opening.rsplit_once("\n\n").map_or(&*opening, |(paragraphs, _)| paragraphs);
     let ending =
         [IN_THE_FILE].into_iter().chain(last_line.as_deref()).collect::<Vec<_>>().join("\n");
@@ -100,7 +102,7 @@ pub fn message(from: Option<&Session>, text: String, file: Option<Upload>) -> Ve
 }
 
 fn in_parts(text: &str, last_line: Option<&str>) -> Vec<Post> {
-    split(&tables::readable(text), last_line).into_iter().map(Post::new).collect()
+    split(text, last_line).into_iter().map(Post::new).collect()
 }
 
 /// What to post in place of one whose file Discord will not take.
@@ -125,7 +127,7 @@ pub fn without_file(post: &Post) -> Vec<Post> {
 
 /// It stops growing where the finished answer would become a file.
 pub fn preview(text: &str) -> Vec<Post> {
-    in_parts(&clip(text, LONGEST_POSTED), None)
+    in_parts(&clip(&tables::readable(text), LONGEST_POSTED), None)
 }
 
 pub fn comparison_table(runs: &[Run], now: Timestamp) -> Post {

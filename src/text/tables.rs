@@ -21,14 +21,23 @@ pub fn readable(text: &str) -> Cow<'_, str> {
     if !text.contains('|') {
         return Cow::Borrowed(text);
     }
-    let (mut done, mut copied) = (String::new(), 0);
+    let (mut done, mut copied, mut cell_end, mut has_spare_cells) = (String::new(), 0, 0, false);
     let (mut alignments, mut rows) = (Vec::new(), Vec::<Vec<Cell<'_>>>::new());
     for (event, place) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
         let cell = rows.last_mut().and_then(|row| row.last_mut());
         match (event, cell) {
             (Event::Start(Tag::Table(columns)), _) => alignments = columns,
             (Event::Start(Tag::TableHead | Tag::TableRow), _) => rows.push(Vec::new()),
+            // The parser drops the cells past the headings, which an unescaped bar makes.
+            (Event::End(TagEnd::TableRow), _) => {
+                let rest = text.get(cell_end..place.end).unwrap_or_default();
+                has_spare_cells |= rest.contains(|c: char| c != '|' && !c.is_whitespace());
+            }
+            (Event::End(TagEnd::Table), _) if has_spare_cells => {
+                (rows, has_spare_cells) = (Vec::new(), false)
+            }
             (Event::Start(Tag::TableCell), _) => {
+                cell_end = place.end;
                 let cell = Cell { markdown: text[place].trim(), ..Cell::default() };
                 rows.last_mut().into_iter().zip([cell]).for_each(|(row, cell)| row.push(cell));
             }
@@ -129,7 +138,11 @@ mod tests {
 
     #[test]
     fn code_and_stray_bars_are_left_alone() {
-        for text in ["```\n| a | b |\n|-|-|\n| 1 | 2 |\n```", "this | that, and ||a spoiler||"] {
+        for text in [
+            "```\n| a | b |\n|-|-|\n| 1 | 2 |\n```",
+            "this | that, and ||a spoiler||",
+            "| a | b |\n|-|-|\n| `a || b` | or |",
+        ] {
             assert_eq!(readable(text), text);
         }
     }

@@ -9,9 +9,6 @@ use crate::{
     workspace::tidy_path,
 };
 
-/// So that a model in a loop cannot flood its chat.
-const MOST_A_RUN: usize = 10;
-
 /// Post text or a workspace file in your chat now. Your answer is posted anyway, so do not send it here.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,11 +23,6 @@ impl Tool for Message {
     const FILES: Files = Files::Used;
 
     async fn run(self, call: Call<'_>) -> Result {
-        if earlier_calls(call) >= MOST_A_RUN {
-            return mend(&format!(
-                "A run may post {MOST_A_RUN} messages at most. Put the rest in your answer."
-            ));
-        }
         let file = match given(self.path) {
             None => None,
             Some(path) => {
@@ -52,17 +44,4 @@ impl Tool for Message {
         call.manager.post_message(call.step, (call.entry, call.place), text, file).await?;
         Ok(json!({ "status": "ok" }).into())
     }
-}
-
-fn earlier_calls(call: Call<'_>) -> usize {
-    let own = call.step.lines.iter().filter(|line| line.run == Some(call.step.run.id));
-    let calls = own.filter_map(|line| match &line.entry {
-        Entry::Reply(reply) => Some(reply.calls.iter().take(if line.id == call.entry {
-            call.place
-        } else {
-            usize::MAX
-        })),
-        _ => None,
-    });
-    calls.flatten().filter(|earlier| earlier.name == Message::NAME).count()
 }

@@ -165,6 +165,11 @@ async fn an_image_that_a_provider_rejects_does_not_break_the_session() {
         });
         attach(s, GENERAL, "Look", "otter.png", PNG);
         s.next_shows(GENERAL, "I cannot see it.").await;
+
+        attach(s, GENERAL, "And this", "vole.gif", &b"GIF89a\x01\0\x01\0\0\0\0;"[..]);
+        s.next_post(GENERAL).await;
+        let answered = s.model.prompts("And this").pop().unwrap();
+        assert!(answered.raw.to_string().contains("R0lGODlh"));
     })
     .await;
 }
@@ -209,19 +214,19 @@ async fn a_message_is_filtered_and_signed_and_a_refused_upload_leaves_its_text()
 }
 
 #[tokio::test]
-async fn a_run_posts_ten_messages_at_most() {
+async fn a_task_posts_twenty_messages_at_most() {
     converse(async |s| {
         let post = |number| json!({ "text": format!("Note {number}.") });
         s.model.once(
             "Flood",
-            (1..12).fold(Reply::call("message", post(0)), |reply, number| {
+            (1..22).fold(Reply::call("message", post(0)), |reply, number| {
                 reply.and_call("message", post(number))
             }),
         );
-        s.model.when("10 messages at most", "Done.");
+        s.model.when("20 messages at most", "Done.");
         s.mention(GENERAL, "Flood");
         s.shown(GENERAL, "Done.").await;
-        assert_eq!(s.read_all(GENERAL).len(), 10);
+        assert_eq!(s.read_all(GENERAL).len(), 20);
     })
     .await;
 }
@@ -246,6 +251,43 @@ async fn read_chat_gives_only_what_its_requester_could_read_there() {
         s.mention(WORK, "Catch me up");
         assert!(!s.asked("history cannot be read").await.contains("Another chat"));
         s.next_post(WORK).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_chats_full_workspace_makes_room_by_its_oldest_attachment() {
+    converse_with("tools.workspace.quota_mb = 1", async |s| {
+        for name in ["first", "second", "third"] {
+            attach(s, GENERAL, name, &format!("{name}.txt"), "otter ".repeat(70_000));
+            s.asked(format!("{name}.txt]")).await;
+            s.next_post(GENERAL).await;
+        }
+        s.model.once("List them", Reply::call("ls", json!({ "path": "attachments" })));
+        s.mention(GENERAL, "List them");
+        let listed = &s.asked(Prompt::after_tool).await.fresh;
+        assert_eq!(
+            ["first", "second", "third"].map(|name| listed.contains(name)),
+            [false, true, true]
+        );
+        s.next_post(GENERAL).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_file_whose_chat_is_gone_goes_to_the_requesters_dm() {
+    converse(async |s| {
+        let write = Reply::call("write", json!({ "path": "a.txt", "content": "x" }));
+        let working = s.model.hold("Report", write.and_call("message", json!({ "path": "a.txt" })));
+        s.model.when(Prompt::after_tool, "Done.");
+        s.slash(WORK, "/subagents spawn task:Report").await;
+        s.card(WORK, "Report").await;
+        s.discord.with(|w| w.delete_chat(WORK));
+        working.release();
+        assert_eq!(s.shown(s.dm(), "from #1 Report").await.files[0].name, "a.txt");
+        s.shown(s.dm(), "Done.").await;
+        s.read_all(s.dm());
     })
     .await;
 }

@@ -129,3 +129,15 @@ async fn a_waiting_message_is_marked_as_heard_and_can_still_be_edited() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_table_that_would_grow_too_long_is_a_file() {
+    converse(async |s| {
+        let (head, rule, row) =
+            (format!("|{}", "h".repeat(39)).repeat(5), "|-".repeat(5), "|x".repeat(5));
+        s.model.will_say([format!("{head}\n{rule}\n{}", format!("{row}\n").repeat(100))]);
+        s.mention(GENERAL, "Count");
+        assert_eq!(s.next_shows(GENERAL, "in the file").await.files.len(), 1);
+    })
+    .await;
+}

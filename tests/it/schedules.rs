@@ -118,3 +118,16 @@ async fn only_a_moderators_main_session_has_the_tool_and_it_sees_only_its_own_ch
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_schedule_ends_with_its_thread() {
+    converse(async |s| {
+        let thread = s.discord.with(|w| w.open_thread(MODERATOR, GENERAL, "plans"));
+        s.by(MODERATOR).slash(thread, "/schedule add task:Work when:every day").await;
+        s.next_shows(thread, "Schedule 1").await;
+        s.discord.with(|w| w.delete_chat(thread));
+        s.round_trip(GENERAL).await;
+        s.by(MODERATOR).slash(GENERAL, "/schedule list").await.says("Nothing is scheduled");
+    })
+    .await;
+}

@@ -3,7 +3,7 @@ use crate::{
     discord::{buttons, incoming},
     domain::{Listing, Mode, Post},
     manager::{self, Actor, Manager, Pass, Spawn, Urgency},
-    text::{listings, prompt, replies},
+    text::{listings, notices, prompt, replies},
 };
 
 /// Start and manage sub-agents.
@@ -60,8 +60,11 @@ async fn start(
     manager
         .attach(&pass, &mut request, &Vec::from_iter(files.iter().map(incoming::attachment)))
         .await?;
+    let files = request.attached.clone();
     let spawned = manager.spawn(Actor::Member(&pass), request).await?;
-    Ok(replies::spawned(&spawned.session, &spawned.run))
+    let notice =
+        notices::unusable_files(pass.caller.id(), &files, manager.sees_images(&spawned.session));
+    Ok(replies::spawned(&spawned.session, &spawned.run, notice))
 }
 
 /// List this chat's sub-agents.

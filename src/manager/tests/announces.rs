@@ -256,6 +256,51 @@ async fn a_bound_parent_that_is_still_at_work_is_given_the_result_to_tell() {
 }
 
 #[tokio::test]
+async fn a_bound_main_session_tells_a_result_where_it_was_asked_for() {
+    let (stage, bound) = (Stage::new("").await, thread(false));
+    stage.mention(ALICE, GENERAL).await;
+    let main = stage.next().await;
+    stage.focus_in(&main, bound).await;
+    stage.finish(main, said("Hello")).await;
+    for chat in [GENERAL, bound] {
+        stage.mention(ALICE, chat).await;
+        let main = stage.next().await;
+        let child = stage.child_of(&main, task("Work")).await;
+        stage.finish(main, said("Started")).await;
+        stage.finish(child, said("raw")).await;
+        let main = stage.next().await;
+        assert_eq!((main.step.run.errand.chat, main.step.run.errand.parent_run), (chat.id, None));
+        stage.finish(main, said("told")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_posted_result_is_not_posted_again_when_its_note_goes_unanswered() {
+    let stage = Stage::new(NESTED).await;
+    let pass = stage.pass(ALICE, GENERAL).await;
+    stage.manager.spawn(Actor::Member(&pass), task("Work")).await.unwrap();
+    stage.finish(stage.next().await, said("raw")).await;
+    stage.mention(ALICE, GENERAL).await;
+    stage.fail(stage.next().await).await;
+    assert_eq!(stage.posted("raw").await, [GENERAL.id]);
+
+    let [lead] = stage.delegated().await;
+    stage.kill(stage.child_of(&lead, task("A")).await).await;
+    stage.fail(lead).await;
+    assert_eq!(stage.posted("killed").await, [GENERAL.id]);
+}
+
+#[tokio::test]
+async fn an_orchestrator_stops_waiting_for_a_child_that_moves_to_a_thread() {
+    let stage = Stage::new(NESTED).await;
+    let [lead] = stage.delegated().await;
+    let child = stage.child_of(&lead, task("A")).await;
+    stage.finish(lead, said("interim")).await;
+    stage.focus_in(&child, thread(false)).await;
+    assert_eq!(stage.next().await.step.session.depth, 1);
+}
+
+#[tokio::test]
 async fn a_grandparent_at_work_on_another_task_is_passed_over() {
     let stage = Stage::new(NESTED).await;
     let [top] = stage.delegated().await;

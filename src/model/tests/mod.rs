@@ -133,6 +133,7 @@ async fn each_model_gets_the_nearest_thinking_and_its_own_settings() {
         ("anthropic/claude-haiku-4-5", Xhigh, "/thinking/budget_tokens", json!(6000)),
         ("anthropic/claude-sonnet-5-5", Minimal, "/output_config/effort", json!("low")),
         ("anthropic/claude-opus-5-5", Off, "/output_config/effort", json!("low")),
+        ("anthropic/claude-sonnet-5-5", Off, "/thinking/type", json!("adaptive")),
         ("anthropic/m", Off, "/thinking", Value::Null),
         ("anthropic/m", Off, "/system/0/cache_control/type", json!("ephemeral")),
         ("openai/gpt-6-sol", Off, "/reasoning/effort", json!("none")),
