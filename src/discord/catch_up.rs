@@ -94,6 +94,12 @@ impl Intake {
         Ok(())
     }
 
+    /// For a thread that members could write in before it was bound. If it was archived meanwhile,
+    /// no start has listed it.
+    pub async fn catch_up_whole(&self, thread: Chat) -> Result<Option<MessageId>> {
+        Box::pin(self.catch_up(thread.scope, thread.id, MessageId(thread.id.0), None)).await
+    }
+
     /// Gives the newest message that it saw.
     pub async fn catch_up(
         &self,

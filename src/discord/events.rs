@@ -42,13 +42,10 @@ fn server(id: GuildId) -> Scope {
 
 impl Events {
     pub fn new(discord: Arc<Discord>, manager: Arc<Manager>) -> Self {
-        let started = manager.clock.now();
-        Self {
-            intake: Intake::new(discord.clone(), manager.clone()),
-            desk: Desk::new(discord.clone(), manager),
-            discord,
-            started,
-        }
+        let (started, intake) =
+            (manager.clock.now(), Intake::new(discord.clone(), manager.clone()));
+        discord.intake.get_or_init(|| Arc::downgrade(&intake));
+        Self { intake, desk: Desk::new(discord.clone(), manager), discord, started }
     }
 
     pub async fn serve(&self, mut signals: mpsc::UnboundedReceiver<Signal>) {

@@ -42,6 +42,8 @@ pub enum Job {
     Deleted(Vec<MessageId>),
     /// The thread was deleted or locked.
     Closed,
+    /// A thread that an earlier attempt opened has been found, and is about to be bound.
+    Found(Chat),
     /// Dropped when its turn comes, which tells a command that the messages before it are in.
     Barrier(oneshot::Sender<()>),
 }
@@ -137,8 +139,9 @@ impl Intake {
         if let Some(thread) =
             self.discord.directory.read(scope, |server| server.chat(chat)).flatten()
             && matches!(thread.kind, ChatKind::Thread { opener: Some(opener), .. } if self.discord.is_self(opener))
+            && self.manager.await_opening(&thread).await?
         {
-            self.manager.await_opening(&thread).await?;
+            *caught_up_to = self.catch_up_whole(thread).await?;
         }
         let mut messages = Vec::new();
         for job in jobs {
@@ -154,6 +157,10 @@ impl Intake {
                 }
                 Job::Edited(message, text) => {
                     Box::pin(self.manager.revise_message(scope, message, text)).await?
+                }
+                Job::Found(thread) => {
+                    self.manager.await_opening(&thread).await?;
+                    *caught_up_to = self.catch_up_whole(thread).await?.max(*caught_up_to);
                 }
                 Job::Barrier(passed) => drop(passed),
                 Job::Closed => Box::pin(self.manager.thread_closed(scope, chat)).await?,

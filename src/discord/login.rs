@@ -132,6 +132,7 @@ impl Discord {
             directory: Default::default(),
             user: Default::default(),
             hearing: Default::default(),
+            intake: Default::default(),
             owners_roles: Default::default(),
             has_servers: Default::default(),
         }))

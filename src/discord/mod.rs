@@ -42,6 +42,7 @@ pub struct Discord {
     /// The bot's own user, known from the first login on.
     user: OnceLock<UserId>,
     hearing: Mutex<Hearing>,
+    intake: OnceLock<std::sync::Weak<intake::Intake>>,
     /// The roles of the owners in each server, and when they were asked for.
     owners_roles: Mutex<HashMap<ServerId, (std::time::Instant, Vec<Member>)>>,
     has_servers: watch::Sender<bool>,

@@ -13,6 +13,7 @@ use serenity::{
 use super::{
     Discord,
     directory::{Tag, chat_of},
+    intake::Job,
     payload, raw,
     rest::{self, Fault},
 };
@@ -96,6 +97,10 @@ impl Discord {
                 if attempt == Try::Again
                     && let Some(found) = self.find(server, opening).await?
                 {
+                    let thread = chat_of(server, &found);
+                    if let Some(intake) = self.intake.get().and_then(std::sync::Weak::upgrade) {
+                        intake.push(thread.scope, thread.id, Job::Found(thread));
+                    }
                     return Ok(found);
                 }
                 self.create(opening, plan).await

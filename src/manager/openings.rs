@@ -39,19 +39,21 @@ impl Manager {
 
     /// Waits while a thread of the bot's may be one whose binding is yet to be stored. Members can
     /// write in it from the moment that Discord has made it.
-    pub async fn await_opening(&self, thread: &Chat) -> Result<()> {
+    /// Gives whether there was one to wait for.
+    pub async fn await_opening(&self, thread: &Chat) -> Result<bool> {
+        let mut has_waited = false;
         loop {
             let ended = self.opening_ended.notified();
             let mut db = self.store.read().await?;
             let is_beside =
                 |(_, opening): &(_, Opening)| opening.caller.chat.channel() == thread.channel();
-            if db.opened_for(thread.id).await?.is_some()
-                || !db.openings().await?.iter().any(is_beside)
-            {
-                return Ok(());
+            let is_stored = db.opened_for(thread.id).await?.is_some();
+            if is_stored || !db.openings().await?.iter().any(is_beside) {
+                return Ok(is_stored && has_waited);
             }
             drop(db);
             ended.await;
+            has_waited = true;
         }
     }
 

@@ -56,8 +56,15 @@ impl Db {
             scope, first)
     }
 
+    /// Not while a thread is being opened, as that may hold messages that no one has looked at.
     pub async fn advance_heard(&mut self, scope: Scope, to: MessageId) -> Result<()> {
-        execute!(self, "UPDATE scopes SET heard = $2 WHERE id = $1 AND heard < $2", scope, to)?;
+        execute!(
+            self,
+            "UPDATE scopes SET heard = $2
+             WHERE id = $1 AND heard < $2 AND NOT EXISTS (SELECT 1 FROM openings WHERE scope = $1)",
+            scope,
+            to
+        )?;
         Ok(())
     }
 

@@ -104,3 +104,17 @@ async fn at_the_servers_thread_cap_a_spawn_is_refused_with_the_cause() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn what_is_said_in_a_new_thread_is_not_lost_if_that_is_archived_before_it_is_bound() {
+    converse(async |s| {
+        crash_while_opening(s, GENERAL, Fault::HoldReply).await;
+        let thread = newest_thread(s);
+        s.say(thread, "Sent while it was down");
+        s.discord.with(|world| world.update_thread(thread, |it| it.archived = true));
+        s.bot.start().await;
+        assert!(s.asked("Sent while it was down").await.contains("Count the otters"));
+        s.allow_unread();
+    })
+    .await;
+}
