@@ -1,6 +1,8 @@
 //! The manager on its own: a test plays the runner, and reads the outbox in place of Discord.
 
 mod announces;
+mod choices;
+mod holding;
 mod property;
 
 use std::{
@@ -220,4 +222,60 @@ fn task(text: &str) -> Spawn {
 
 fn said(text: &str) -> Outcome {
     Outcome::Answer(text.into())
+}
+
+const NESTED: &str = "[agents.defaults.subagents]\nmax_spawn_depth = 3\n[limits.member]\nslots = 8";
+
+impl Stage {
+    async fn next(&self) -> Working {
+        self.claim().await.expect("a run to be queued")
+    }
+
+    async fn finish(&self, working: Working, outcome: Outcome) {
+        assert!(self.answer(working, outcome).await.is_none());
+    }
+
+    async fn child_of(&self, parent: &Working, request: Spawn) -> Working {
+        self.manager.spawn(parent.actor(), request).await.unwrap();
+        self.next().await
+    }
+
+    /// Children of a main session whose own run has ended.
+    async fn delegated<const N: usize>(&self) -> [Working; N] {
+        self.mention(ALICE, GENERAL).await;
+        let (main, mut children) = (self.next().await, Vec::new());
+        for _ in 0..N {
+            children.push(self.child_of(&main, task("Work")).await);
+        }
+        self.finish(main, said("Started")).await;
+        children.try_into().ok().unwrap()
+    }
+
+    async fn assert_idle(&self) {
+        assert!(self.claim().await.is_none());
+    }
+
+    async fn focus_in(&self, working: &Working, chat: Chat) {
+        let (pass, target) =
+            (self.pass(MODERATOR, chat).await, working.step.session.id.to_string());
+        self.manager.focus(&pass, &target, Placement::Here, Exposure::Confirmed).await.unwrap();
+    }
+
+    async fn kill(&self, working: Working) {
+        let pass = self.pass(ALICE, GENERAL).await;
+        self.manager
+            .kill(Actor::Member(&pass), &working.step.session.id.to_string())
+            .await
+            .unwrap();
+    }
+
+    async fn main_reads(&self) -> Vec<(Purpose, Option<Outcome>)> {
+        self.mention(ALICE, GENERAL).await;
+        self.next()
+            .await
+            .reports()
+            .into_iter()
+            .map(|report| (report.purpose, report.outcome.clone()))
+            .collect()
+    }
 }
