@@ -60,7 +60,7 @@ pub fn refusal(refusal: &Refusal) -> String {
             plain::span(*most)
         ),
         BadBudget => "I cannot read that amount. Write tokens as `250k` or `250000`, and dollars as `0.50`, or `default`.".into(),
-        NotLower => "That is above the bot's own limit for members. A server can only lower it.".into(),
+        NotLower => "That is above the bot's own limit for members. A server can only lower it, so choose less.".into(),
         Unpriced => "Some of my models have no price, so a limit in dollars would not hold. Set one in tokens.".into(),
         CannotBlock => "You cannot block yourself or the bot's owner.".into(),
         Attachment(cause) => format!("I cannot use that file: {}. Attach text, code, a PDF or an image.", unusable(cause)),

@@ -193,3 +193,12 @@ async fn nothing_but_a_status_leaves_a_narrower_chat() {
     stage.assert_idle().await;
     assert_eq!(stage.main_reads().await, [(Purpose::Note, None), (Purpose::Note, None)]);
 }
+
+#[tokio::test]
+async fn a_session_that_has_moved_opens_its_childs_thread_where_it_now_lives() {
+    let stage = Stage::new(NESTED).await;
+    let [lead] = stage.delegated().await;
+    stage.focus_in(&lead, thread(true)).await;
+    let child = stage.child_of(&lead, Spawn { thread: Some(Mode::Session), ..task("A") }).await;
+    assert!(child.step.session.home.is_private_thread());
+}

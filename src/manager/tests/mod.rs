@@ -79,8 +79,12 @@ impl Platform for OpenServer {
         Ok(())
     }
 
-    async fn open_thread(&self, _: &Opening, _: Try) -> std::result::Result<Opened, ThreadFault> {
-        Ok(Opened::Thread(thread(false)))
+    async fn open_thread(
+        &self,
+        opening: &Opening,
+        _: Try,
+    ) -> std::result::Result<Opened, ThreadFault> {
+        Ok(Opened::Thread(thread(opening.caller.chat.is_private_thread())))
     }
 
     async fn member_now(&self, then: &Caller) -> std::result::Result<Member, Refusal> {
