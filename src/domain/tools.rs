@@ -58,14 +58,17 @@ pub enum Sandbox {
 /// Stands between an MCP server's name and its tool's.
 pub const MCP_SEPARATOR: &str = "__";
 
+/// The tool whose holders may also use the schedule command.
+pub const CRON_TOOL: &str = "cron";
+
 /// Whether a tool is the owner's unless it is granted. Moderators are granted `cron`.
 pub fn needs_grant(tool: &str) -> bool {
-    matches!(tool, "exec" | "process" | "cron") || tool.contains(MCP_SEPARATOR)
+    matches!(tool, "exec" | "process" | CRON_TOOL) || tool.contains(MCP_SEPARATOR)
 }
 
 const ORCHESTRATOR_TOOLS: [&str; 5] =
     ["sessions_spawn", "model_spawn", "subagents", "sessions_list", "sessions_history"];
-const MAIN_TOOLS: [&str; 3] = ["agents_list", "sessions_send", "cron"];
+const MAIN_TOOLS: [&str; 3] = ["agents_list", "sessions_send", CRON_TOOL];
 
 /// Everything that has a say in one run's tools.
 #[derive(Clone, Copy, Debug)]

@@ -159,8 +159,8 @@ impl Manager {
             Scope::Server(id) => self.platform.moderates(member, id),
             Scope::Dm(_) => true,
         };
-        let as_moderator =
-            moderates.then(|| Grant { tools: Patterns(vec!["cron".into()]), ..Grant::default() });
+        let as_moderator = moderates
+            .then(|| Grant { tools: Patterns(vec![CRON_TOOL.into()]), ..Grant::default() });
         Rights::Member {
             reserved: server.map(|server| server.reserved.clone()).unwrap_or_default(),
             grants: roles_of(member, scope)

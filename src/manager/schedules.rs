@@ -7,8 +7,6 @@ use std::{sync::Arc, time::Duration};
 use super::{Actor, Entrance, Error, Manager, Pass, Result, Spawn, spawn::check_text, work::Work};
 use crate::{domain::*, text::schedules};
 
-/// The tool whose holders may also use the command.
-const CRON: &str = "cron";
 /// When a time that could not be kept for a passing reason is tried again.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(300);
 
@@ -25,7 +23,7 @@ pub struct NewSchedule {
 
 impl Pass {
     pub(super) fn may_schedule(&self) -> bool {
-        self.rights.has_tool(CRON)
+        self.rights.has_tool(CRON_TOOL)
     }
 
     fn require_scheduling(&self) -> Result<()> {

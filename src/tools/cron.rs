@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Call, Result, Tool, given, mend};
 use crate::{
-    domain::Schedule,
+    domain::{CRON_TOOL, Schedule},
     manager::NewSchedule,
     text::{plain, schedules},
 };
@@ -31,7 +31,7 @@ enum Action {
 }
 
 impl Tool for Cron {
-    const NAME: &str = "cron";
+    const NAME: &str = CRON_TOOL;
 
     async fn run(self, Call { manager, actor, .. }: Call<'_>) -> Result {
         let result = match (self.action, given(self.task).zip(given(self.when)), given(self.label))
